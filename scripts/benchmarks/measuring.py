@@ -1,0 +1,43 @@
+"""Timing whole commands, and printing tables."""
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    scratch: Path
+    workers: int
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_megabytes: float
+    """Resident memory of the largest process."""
+
+
+def measure(*command: object) -> Measured:
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    while True:
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, *(each.memory_info().rss for each in family))
+        with contextlib.suppress(psutil.TimeoutExpired):
+            if status := process.wait(0.2):
+                raise SystemExit(f"{command} ended with status {status}")
+            return Measured(time.perf_counter() - start, peak / 1e6)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)

@@ -1,0 +1,98 @@
+"""What people write today: one process per core, OpenCV, NumPy and a tar for each process."""
+
+import argparse
+import io
+import itertools
+import multiprocessing
+import os
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from vidpipe.motion.dis import Dis
+
+FARNEBACK = (0.5, 3, 15, 3, 5, 1.2, 0)
+
+
+def greys(path: Path) -> Iterator[np.ndarray]:
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    while (frame := capture.read()[1]) is not None:
+        yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+
+
+def flow_function(method: str) -> Callable[[Any, Any], Any]:
+    if method == "farneback":
+        return lambda a, b: cv2.calcOpticalFlowFarneback(a, b, None, *FARNEBACK)
+    search: Any = Dis().search()
+    search.setFinestScale(1)
+    return lambda a, b: search.calc(a, b, None)
+
+
+def dots(flows: list[np.ndarray]) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    height, width, _ = flows[0].shape
+    limits = np.array([width - 1, height - 1])
+    positions, ages = rng.random((500, 2)) * limits, rng.integers(8, size=500)
+    around = np.stack(np.meshgrid(range(-1, 2), range(-1, 2)), -1).reshape(-1, 2)
+    for flow in [*flows, flows[-1]]:
+        pixels = np.clip(np.rint(positions)[:, None] + around, 0, limits)
+        shade = np.clip(1.5 - np.linalg.norm(pixels - positions[:, None], axis=2), 0, 1) * 255
+        picture = np.zeros((height, width), np.uint8)
+        np.maximum.at(picture, tuple(pixels.astype(int).T[::-1]), shade.T.astype(np.uint8))
+        yield picture
+        positions += cv2.remap(flow, positions[None].astype(np.float32), None, cv2.INTER_LINEAR)[0]
+        ages += 1
+        reborn = (ages >= 8) | ((positions < 0) | (positions > limits)).any(axis=1)
+        positions[reborn], ages[reborn] = rng.random((reborn.sum(), 2)) * limits, 0
+
+
+def lossless_x264(pictures: Iterable[np.ndarray]) -> io.BytesIO:
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as container:
+        options = {"qp": "0", "preset": "ultrafast", "threads": "1"}
+        stream = container.add_stream("libx264", 25, options, pix_fmt="gray")
+        for index, picture in enumerate(pictures):
+            if index == 0:
+                stream.height, stream.width = picture.shape
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        container.mux(stream.encode())
+    return file
+
+
+def process(path: Path, options: argparse.Namespace) -> None:
+    cv2.setNumThreads(1)
+    flow = flow_function(options.method)
+    flows = list(itertools.starmap(flow, itertools.pairwise(greys(path))))
+    members = {"npy": io.BytesIO()}
+    np.save(members["npy"], np.array(flows, np.float16))
+    if options.dots:
+        members["mp4"] = lossless_x264(dots(flows))
+    with tarfile.open(options.output / f"{os.getpid()}.tar", "a") as tar:
+        for extension, file in members.items():
+            header = tarfile.TarInfo(f"{path.stem}.{extension}")
+            header.size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            tar.addfile(header, file)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("videos", type=Path)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--method", choices=["farneback", "dis"], default="farneback")
+    parser.add_argument("--dots", action="store_true")
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    options.output.mkdir()
+    jobs = [(path, options) for path in sorted(options.videos.rglob("*.avi"))]
+    with multiprocessing.Pool(options.workers) as pool:
+        pool.starmap(process, jobs, chunksize=1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Stream recipes and the jobs that run them."""

@@ -1,0 +1,110 @@
+"""Recipes of the streams that are made from another stream."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from typing import IO, Any, ClassVar, Protocol
+
+import cv2
+import numpy as np
+
+from vidpipe.errors import StoreError, require
+from vidpipe.fields import Field
+from vidpipe.media.encode import write_lossless
+from vidpipe.media.pixels import Picture
+from vidpipe.motion.dis import Dis
+from vidpipe.motion.dots import Dots
+from vidpipe.packets import Encoded
+from vidpipe.records import clip_rng
+from vidpipe.store.flow_codec import write_flow
+from vidpipe.store.members import MemberReader
+from vidpipe.store.streams import Stream
+
+
+class Recipe(Protocol):
+    """A frozen dataclass, whose fields are recorded with the stream."""
+
+    kind: ClassVar[str]
+    method: ClassVar[str]
+
+
+class DerivedRecipe(Recipe, Protocol):
+    parent_kind: ClassVar[str]
+
+    def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisRecipe(Dis):
+    kind: ClassVar[str] = "flow"
+    method: ClassVar[str] = "dis"
+    parent_kind: ClassVar[str] = "picture"
+
+    def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded:
+        return write_flow(self.fields(parent.pictures()), target, parent.encoding.fps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AffRecipe(Dots):
+    kind: ClassVar[str] = "picture"
+    method: ClassVar[str] = "aff"
+    parent_kind: ClassVar[str] = "flow"
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.seed >= 0, f"seed is {self.seed}; it cannot be negative")
+
+    def render(self, clip_id: str, fields: Iterable[Field]) -> Iterator[Picture]:
+        return self.pictures(map(Field.dense, fields), clip_rng(clip_id, self.seed))
+
+    def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded:
+        return write_lossless(self.render(clip_id, parent.fields()), target, parent.encoding.fps)
+
+
+FLOW_RECIPES = {DisRecipe.method: DisRecipe}
+_DERIVED: dict[str, Any] = {**FLOW_RECIPES, AffRecipe.method: AffRecipe}
+
+
+def recipe_json(recipe: Recipe) -> dict[str, Any]:
+    values = dataclasses.asdict(recipe)  # type: ignore[call-overload]
+    return {"method": recipe.method} | {name: _plain(value) for name, value in values.items()}
+
+
+def _plain(value: object) -> object:
+    """1, 1.0 and NumPy's 1 are one recipe."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def recorded_recipe(stream: Stream) -> DerivedRecipe:
+    options = dict(stream.recipe)
+    try:
+        return _DERIVED[options.pop("method")](**options)
+    except (KeyError, TypeError) as error:
+        raise StoreError(f"this vidpipe does not know the recipe of {stream.name!r}") from error
+
+
+def stream_for(
+    name: str, recipe: Recipe, parent: str | None, existing: Mapping[str, Stream], overwrite: bool
+) -> Stream:
+    """The record that a job continues, or a new one. Another recipe is never replaced unasked."""
+    libraries = {each: metadata.version(each) for each in ("vidpipe", "av", "numpy", "numba")}
+    libraries["opencv"] = cv2.__version__
+    new = Stream(name, recipe.kind, recipe_json(recipe), parent, libraries)
+    old = existing.get(name)
+    if old is None:
+        return new
+    before, after = (each.recipe | {"from": each.parent} for each in (old, new))
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    if changed and not overwrite:
+        keys = ["method"] if "method" in changed else changed
+        changes = ", ".join(f"{key} {before.get(key)} (now {after.get(key)})" for key in keys)
+        other = "another --name" if parent else "another store"
+        raise StoreError(
+            f"stream {name!r} was made with {changes}. Give the same options to continue it, "
+            f"{other} to keep both, or --overwrite to replace it."
+        )
+    return new if changed else old

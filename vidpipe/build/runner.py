@@ -1,0 +1,156 @@
+"""Running tasks on Dask. Nothing else in vidpipe knows the scheduler."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from unittest import mock
+
+import cv2
+from tqdm.auto import tqdm
+
+from vidpipe.errors import JobError, require
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_TASKS_QUEUED_PER_WORKER = 3
+_DASK_CONFIG = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.nanny.pre-spawn-environ": {
+        **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], 1),
+        "NUMBA_NUM_THREADS": 1,
+        # Dask's own setting makes glibc return every frame's memory, and fault it in again.
+        "MALLOC_TRIM_THRESHOLD_": 64 << 20,
+        "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    run: Callable[[], object]
+    """Picklable, small, and safe to run twice."""
+    weight: int
+    """Its share of the progress bar."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    """`workers=None` starts one for each usable core, and 0 works in this process."""
+
+    workers: int | None = None
+    client: "Client | str | None" = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        require((self.workers or 0) >= 0, f"workers is {self.workers}; it cannot be negative")
+        require(None in (self.workers, self.client), "give either workers or a scheduler, not both")
+
+    def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> None:
+        if not tasks:
+            return
+        # The heaviest go first, so that no worker is left alone with one at the end.
+        tasks = sorted(tasks, key=lambda task: -task.weight)
+        with self._bar(sum(task.weight for task in tasks), title, unit) as bar:
+            if self.workers == 0:
+                for task in tasks:
+                    task.run()
+                    bar.update(task.weight)
+                return
+            with self._connect(len(tasks)) as client:
+                for task in _completed(client, tasks):
+                    bar.update(task.weight)
+
+    def _bar(self, total: int, title: str, unit: str) -> Any:
+        return tqdm(
+            total=total,
+            desc=title,
+            unit=f" {unit}",
+            disable=not self.progress,
+            mininterval=0.2 if sys.stderr.isatty() else 10,  # a log file needs few updates
+            smoothing=0,
+            bar_format="{l_bar}{bar}| {n:,}/{total:,}{unit} [{elapsed}, {remaining} left]",
+        )
+
+    def _connect(self, num_tasks: int) -> "contextlib.AbstractContextManager[Client]":
+        from dask.system import CPU_COUNT  # Dask takes a second to import
+        from distributed import Client
+
+        if self.client is None:
+            return _local_cluster(min(self.workers or CPU_COUNT, num_tasks))
+        if not isinstance(self.client, str):
+            return contextlib.nullcontext(self.client)
+        try:
+            return Client(self.client, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise JobError(f"no Dask scheduler answers at {self.client}") from error
+
+
+@contextlib.contextmanager
+def _local_cluster(workers: int) -> Iterator["Client"]:
+    import dask
+    from distributed import Client, LocalCluster
+
+    with (
+        dask.config.set(_DASK_CONFIG),
+        mock.patch.dict(os.environ),  # Dask sets the workers' variables in this process too
+        _main_module_hidden(),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextlib.contextmanager
+def _main_module_hidden() -> Iterator[None]:
+    """Keeps spawned workers from running the user's script again. They need nothing from it."""
+    main = sys.modules["__main__"]
+    with (
+        mock.patch.object(main, "__spec__", None, create=True),
+        mock.patch.object(main, "__file__", None, create=True),
+    ):
+        yield
+
+
+def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[Task]:
+    from distributed import KilledWorker, as_completed
+
+    waiting = iter(tasks)
+    running: dict[object, Task] = {}
+    finished = as_completed(loop=client.loop)
+    try:
+        while True:
+            room = _TASKS_QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1) - len(running)
+            for task in itertools.islice(waiting, max(room, 0)):
+                future = client.submit(functools.partial(_in_worker, task.run), pure=False)
+                running[future] = task
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            future.result()
+            yield running.pop(future)
+    except KilledWorker as error:
+        raise JobError("a worker died repeatedly on one shard; finished shards are kept") from error
+    finally:
+        client.cancel(list(running))
+
+
+def _in_worker(run: Callable[[], object]) -> None:
+    cv2.setNumThreads(1)
+    run()

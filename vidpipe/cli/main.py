@@ -1,0 +1,125 @@
+"""The `vidpipe` command. Each subcommand imports its work late, so that help is quick."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import vidpipe
+from vidpipe.cli import options
+from vidpipe.cli.options import show
+from vidpipe.cli.report import describe, printable
+from vidpipe.errors import UsageError, VidpipeError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click ends quietly on this one
+            raise
+        except (VidpipeError, OSError) as error:
+            failure = click.ClickException(printable(str(error).split("\n")))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
+            raise failure from error
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog="Example: vidpipe ingest ucf101 && vidpipe render-aff",
+)
+@click.version_option(package_name="vidpipe")
+def main() -> None:
+    """Action-recognition datasets, from download to training batch.
+
+    STORE defaults to the current folder if it is a store, else to the only *.vidpipe in it.
+    """
+
+
+@main.command(epilog="Example: vidpipe demo")
+@click.argument("folder", metavar="[DIR]", default="vidpipe-demo")
+@options.workers_option
+def demo(folder: str, workers: int | None) -> None:
+    """Run everything on drawn videos, and make a picture."""
+    from vidpipe.tools.demo import run_demo
+
+    result = run_demo(folder, workers=workers)
+    shapes = ", ".join(f"{name} {shape}" for name, shape in result.batch_shapes.items())
+    click.echo(f"{describe(result.summary)}\n\nLoaded a batch: {shapes}\nLook at {result.picture}")
+
+
+@main.command(epilog="Example: vidpipe ingest ucf101 ~/Downloads ucf5.vidpipe --subset ucf5")
+@click.argument("dataset")
+@click.argument("source", default=".")
+@options.store_argument
+@click.option("--annotations", metavar="PATH", help="The lists, if they are not under SOURCE.")
+@click.option("--subset", metavar="NAME", help="A published subset, such as ucf5.")
+@options.classes_option
+@options.mirror_pairs_option
+@options.short_side_option
+@click.option("--fps", type=float, help="Resample every clip to this frame rate.")
+@click.option("--crf", type=float, default=18, help="x264 quality of re-encoded videos.")
+@click.option("--keep-bitstream", is_flag=True, help="Never re-encode or scale: exact but slower.")
+@click.option("--dry-run", is_flag=True, help="Only list: decode and write nothing.")
+@options.job_options
+def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:
+    """Make or update a store from a download.
+
+    DATASET is ucf101 or folder. SOURCE defaults to the current folder, and STORE to
+    ./DATASET.vidpipe.
+    """
+    show(vidpipe.ingest(**arguments), as_json=as_json, strict=strict)
+
+
+@main.command(epilog="Example: vidpipe flow ucf101.vidpipe --workers 8")
+@options.store_argument
+@click.option("--method", type=click.Choice(["dis"]), default="dis")
+@options.stream_options("rgb", "flow")
+@options.job_options
+def flow(as_json: bool, strict: bool, **arguments: Any) -> None:
+    """Compute optical flow."""
+    show(vidpipe.compute_flow(**arguments), as_json=as_json, strict=strict)
+
+
+@main.command(epilog="Examples: vidpipe render-aff; vidpipe render-aff clip.avi -o dots.mp4")
+@click.argument("store", metavar="[STORE|VIDEO]", required=False)
+@click.option("--dots", default=500, help="How many there are.")
+@click.option("--lifetime", default=8, help="Frames until a dot reappears elsewhere.")
+@click.option("--radius", default=1.0, help="Of a dot, in pixels.")
+@click.option("--seed", default=0)
+@click.option("-o", "--output", metavar="OUT.mp4", help="Render one VIDEO to this file.")
+@options.short_side_option
+@options.stream_options("flow", "aff")
+@options.job_options
+def render_aff(store: str | None, output: str | None, **arguments: Any) -> None:
+    """Render random dots that move with the flow, computing that if need be."""
+    if output is None:
+        if store and Path(store).is_file():
+            raise UsageError(f"{store} is a file, not a store. To render it, add -o OUT.mp4.")
+        _drop(arguments, ["short_side"], "without -o")
+        flags = {key: arguments.pop(key) for key in ("as_json", "strict")}
+        show(vidpipe.render_aff(store, **arguments), **flags)
+    elif store is None:
+        raise UsageError("-o needs a VIDEO to render")
+    else:
+        _drop(arguments, ["parent", "name", "workers", "client", "strict", "as_json"], "with -o")
+        vidpipe.render_aff_video(store, output, **arguments)
+        click.echo(output)
+
+
+def _drop(arguments: dict[str, Any], names: list[str], when: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names:
+            if context.get_parameter_source(option.name) != click.core.ParameterSource.DEFAULT:
+                raise UsageError(f"{option.opts[-1]} has no meaning {when}")
+            del arguments[option.name]
+
+
+@main.command(epilog="Example: vidpipe info ucf101.vidpipe --json")
+@options.store_argument
+@options.json_option
+def info(store: str | None, as_json: bool) -> None:
+    """Show a store's classes, splits, streams and failures."""
+    show(vidpipe.info(store), as_json=as_json)

@@ -1,0 +1,74 @@
+"""Summaries as text for people."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+_MAX_NAMED = 20
+
+
+def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """The first row is the header. Columns of numbers align right."""
+    rows = list(rows)
+    cells = [[f"{x:,}" if isinstance(x, int) else str(x) for x in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(isinstance(x, int) for x in column) for column in zip(*rows, strict=True)]
+    for row in cells:
+        columns = zip(row, widths, numeric, strict=True)
+        yield "  ".join(x.rjust(w) if right else x.ljust(w) for x, w, right in columns).rstrip()
+
+
+def some(names: Sequence[str], limit: int = 12) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def megabytes(size_bytes: int | None) -> str:
+    return "-" if size_bytes is None else f"{size_bytes / 1e6:,.1f} MB"
+
+
+def printable(lines: Iterable[str]) -> str:
+    """File names may hold control characters, which a terminal would obey."""
+    return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in x) for x in lines)
+
+
+def describe(summary: dict[str, Any]) -> str:
+    return printable(_lines(summary))
+
+
+def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    place = summary.get("store", "Dry run, nothing decoded or written")
+    yield f"{place}: {summary['dataset']}, fingerprint {summary['fingerprint']}"
+    for name, labels in summary["label_sets"].items():
+        yield from _label_lines(labels, f" ({name})" if len(summary["label_sets"]) > 1 else "")
+    counts = summary["splits"] | {"all clips": summary["clips"]}
+    yield ""
+    yield from table([["split", *summary["clips"]]] + [[k, *v.values()] for k, v in counts.items()])
+    if summary["streams"]:
+        yield ""
+        yield from table(_stream_rows(summary["streams"]))
+    failures = summary["failures"]
+    if failures:
+        yield from ("", "Failed:")
+        for each in failures[:_MAX_NAMED]:
+            yield f"  {each['source'] or each['id']} ({each['stream']}): {each['error']}"
+        if len(failures) > _MAX_NAMED:
+            yield f"  and {len(failures) - _MAX_NAMED:,} more; `vidpipe info --json` lists all"
+    if summary["notes"]:
+        yield from ("", *summary["notes"])
+
+
+def _label_lines(labels: dict[str, Any], suffix: str) -> Iterator[str]:
+    classes, pairs, never = labels["classes"], labels["mirrored_pairs"], labels["never_flipped"]
+    yield f"{len(classes):,} class{'es' * (len(classes) != 1)}{suffix}: {some(classes, 6)}"
+    if pairs:
+        yield f"Mirrored pairs, which a flip swaps: {some([' <-> '.join(x) for x in pairs])}"
+    if never:
+        yield f"Never flipped, until --mirror-pairs says what a flip makes of them: {some(never)}"
+
+
+def _stream_rows(streams: dict[str, Any]) -> Iterator[list[object]]:
+    yield ["stream", "kind", "from", "method", "state", "ok", "failed", "size"]
+    for name, each in streams.items():
+        counts = ["-" if each[key] is None else each[key] for key in ("ok", "failed")]
+        origin = [each["parent"] or "source", each["recipe"]["method"]]
+        yield [name, each["kind"], *origin, each["state"], *counts, megabytes(each["size_bytes"])]

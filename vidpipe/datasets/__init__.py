@@ -1,0 +1,1 @@
+"""Adapters, which turn a download into a listing of clips."""

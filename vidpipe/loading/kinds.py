@@ -1,0 +1,47 @@
+"""What a crop, a resize and a flip mean for each kind of stream."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidpipe.loading.crops import Window
+from vidpipe.loading.samplers import Indices
+from vidpipe.store.members import MemberReader
+
+
+@dataclass(frozen=True)
+class View:
+    frames: Indices
+    window: Window | None
+    flipped: bool
+
+
+def _picture(reader: MemberReader, view: View) -> NDArray[Any]:
+    clip, window = reader.read(view.frames), view.window
+    if window is not None:
+        x, y = window.width / window.out_width, window.height / window.out_height
+        matrix = np.array([[x, 0, window.left + (x - 1) / 2], [0, y, window.top + (y - 1) / 2]])
+        size, flags = (window.out_width, window.out_height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        clip = np.stack(
+            [cv2.warpAffine(a, matrix, size, None, flags, cv2.BORDER_REPLICATE) for a in clip]
+        )
+    return np.ascontiguousarray(clip[:, :, ::-1]) if view.flipped else clip
+
+
+def _flow(reader: MemberReader, view: View) -> NDArray[Any]:
+    clip, window = _picture(reader, view), view.window
+    x, y = (
+        (window.out_width / window.width, window.out_height / window.height) if window else (1, 1)
+    )
+    clip *= np.array([-x if view.flipped else x, y], np.float32)
+    return clip
+
+
+KINDS: dict[str, Callable[[MemberReader, View], NDArray[Any]]] = {
+    "picture": _picture,
+    "flow": _flow,
+}

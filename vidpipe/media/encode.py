@@ -1,0 +1,113 @@
+"""Writing H.264 in MP4."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import IO
+
+import av
+import numpy as np
+from av import VideoFrame, VideoStream
+from av.video.frame import PictureType
+
+from vidpipe.media.containers import open_container
+from vidpipe.media.pixels import Converter, Picture, copy_colour_tags, frame_of
+from vidpipe.media.source import exact_rate
+from vidpipe.packets import DISPOSABLE, KEYFRAME, PACKET, Encoded, Encoding
+
+KEYFRAME_INTERVAL = 16
+
+_LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": str(KEYFRAME_INTERVAL)}
+_FOR_BROWSERS = {"crf": "12", "preset": "veryfast"}
+
+
+def for_seeking(crf: float) -> dict[str, str]:
+    """Short closed groups whose B-frames nothing refers to, so that readers can skip them."""
+    return {
+        "crf": str(crf),
+        "preset": "veryfast",
+        "tune": "fastdecode,psnr",
+        "x264-params": f"keyint={KEYFRAME_INTERVAL}:scenecut=0:bframes=3:b-adapt=0:b-pyramid=none",
+    }
+
+
+class VideoWriter:
+    """Encodes frames at a steady rate. The first frame sets size, pixel format and colour tags."""
+
+    def __init__(self, file: IO[bytes], fps: float | Fraction, options: Mapping[str, str]) -> None:
+        self._container = av.open(file, "w", format="mp4")
+        self._rate = exact_rate(fps)
+        self._options = dict(options)
+        self._stream: VideoStream | None = None
+        self.num_frames = 0
+
+    def write(self, frame: VideoFrame) -> None:
+        self._stream = self._stream or self._add_stream(frame)
+        frame.pts, frame.time_base, frame.duration = self.num_frames, 1 / self._rate, 1
+        frame.pict_type = PictureType.NONE  # else the source's keyframes would be forced
+        self._container.mux(self._stream.encode(frame))
+        self.num_frames += 1
+
+    def _add_stream(self, frame: VideoFrame) -> VideoStream:
+        stream = self._container.add_stream("libx264", self._rate, self._options)
+        assert isinstance(stream, VideoStream)
+        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
+        stream.codec_context.thread_count = 1  # the bytes depend on it
+        copy_colour_tags(frame, stream.codec_context)
+        return stream
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._container.mux(self._stream.encode())
+            self._stream = None
+        self._container.close()
+
+
+def write_video(
+    frames: Iterable[VideoFrame], file: IO[bytes], fps: float | Fraction, options: Mapping[str, str]
+) -> None:
+    writer = VideoWriter(file, fps, options)
+    try:
+        for frame in frames:
+            writer.write(frame)
+    finally:
+        writer.close()
+
+
+def write_lossless(pictures: Iterable[Picture], file: IO[bytes], fps: float) -> Encoded:
+    """Takes (H, W) grey pictures."""
+    write_video(map(frame_of, pictures), file, fps, _LOSSLESS)
+    return describe_mp4(file)
+
+
+def write_for_browsers(pictures: Iterable[Picture], file: IO[bytes], fps: float | Fraction) -> None:
+    """Browsers play only lossy 4:2:0, so an odd side repeats its last row or column."""
+
+    def frames() -> Iterable[VideoFrame]:
+        converter = None
+        for picture in pictures:
+            margins = [(0, side % 2) for side in picture.shape[:2]] + [(0, 0)] * (picture.ndim - 2)
+            frame = frame_of(np.pad(picture, margins, "edge"))
+            converter = converter or Converter(frame.width, frame.height)
+            yield converter.yuv(frame)
+
+    write_video(frames(), file, fps, _FOR_BROWSERS)
+
+
+def describe_mp4(file: IO[bytes]) -> Encoded:
+    """Lists the packets of an MP4 that vidpipe wrote, in which each is one frame."""
+    with open_container(file) as container:
+        stream = container.streams.video[0]
+        rows, times = [], []
+        for packet in container.demux(stream):
+            if packet.size:
+                flags = KEYFRAME * packet.is_keyframe | DISPOSABLE * packet.is_disposable
+                rows.append((packet.pos, packet.size, zlib.crc32(packet), 0, flags))
+                times.append(packet.pts or 0)
+        table = np.array(rows, PACKET)
+        table["frame"][np.argsort(times)] = np.arange(len(table))
+        codec = stream.codec_context
+        fps = float(stream.average_rate or 0)
+        config = codec.extradata or b""
+        encoding = Encoding("mp4", codec.name, config, len(table), codec.width, codec.height, fps)
+    return Encoded(encoding, table)

@@ -1,0 +1,26 @@
+"""Decoding chosen packets of a stored video, without its container."""
+
+from collections.abc import Iterable, Iterator
+
+import av
+from av import VideoCodecContext, VideoFrame
+
+from vidpipe.packets import Encoding
+
+Packet = tuple[int, bytes | memoryview]
+"""The index of a frame, and its bytes."""
+
+
+def decode_packets(encoding: Encoding, packets: Iterable[Packet]) -> Iterator[VideoFrame]:
+    """Takes packets in decoding order. Yields frames in display order, with `pts` their index."""
+    decoder = av.CodecContext.create(encoding.codec, "r")
+    assert isinstance(decoder, VideoCodecContext)
+    decoder.extradata = encoding.codec_config
+    decoder.thread_count = 1
+    for index, data in packets:
+        # Decoders read a little past the end, so the bytes go into a packet's padded buffer.
+        packet = av.Packet(len(data))
+        packet.update(data)  # type: ignore[arg-type]
+        packet.pts = index
+        yield from decoder.decode(packet)
+    yield from decoder.decode(None)

@@ -1,0 +1,1 @@
+"""Motion algorithms: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The on-disk format: manifest, streams, shards and codecs."""

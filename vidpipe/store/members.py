@@ -1,0 +1,166 @@
+"""Reading one member by byte ranges. Every packet is checked, since H.264 conceals damage."""
+
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidpipe.errors import BadClipError, DamagedError, StoreError, UsageError
+from vidpipe.fields import Field
+from vidpipe.locations import Location
+from vidpipe.media.containers import blame_clip
+from vidpipe.media.keep import WHOLE_FILE
+from vidpipe.media.pixels import Converter, Picture
+from vidpipe.media.seek import Packet, decode_packets
+from vidpipe.media.source import open_video
+from vidpipe.packets import PACKET, Encoded, PacketTable, packets_needed
+from vidpipe.store import flow_codec
+from vidpipe.store.shards import Member
+from vidpipe.store.writing import file_digest
+
+Indices = NDArray[np.int64]
+
+_MAX_READ_BYTES = 8 << 20
+_MAX_SKIPPED_BYTES = 256 << 10
+
+
+class MemberReader:
+    """Methods that take `frames` want them ascending, without repeats; None means all."""
+
+    def __init__(self, store: Location, member: Member) -> None:
+        self._store, self._member = store, member
+        self.encoding = member.encoding
+
+    def read(self, frames: Any = None) -> NDArray[Any]:
+        """Takes frames in any order, with repeats."""
+        wanted, positions = np.unique(self._checked(frames), return_inverse=True)
+        height, width = self.encoding.height, self.encoding.width
+        arrays: Iterator[NDArray[Any]]
+        if self.encoding.codec == flow_codec.CODEC:
+            result: NDArray[Any] = np.empty((len(positions), height, width, 2), np.float32)
+            arrays = (field.dense() for field in self.fields(wanted))
+        else:
+            result = np.empty((len(positions), height, width, 3), np.uint8)
+            arrays = self.pictures(wanted)
+        slots = np.split(np.argsort(positions), np.cumsum(np.bincount(positions))[:-1])
+        for array, slot in zip(arrays, slots, strict=False):
+            result[slot] = array
+        return result
+
+    def pictures(self, frames: Indices | None = None) -> Iterator[Picture]:
+        with self._blaming_store():
+            if self.encoding.codec == WHOLE_FILE:
+                yield from self._pictures_from_start(self._checked(frames))
+            else:
+                converter = Converter(self.encoding.width, self.encoding.height)
+                yield from map(converter.rgb, self._video_frames(self._checked(frames)))
+
+    def fields(self, frames: Indices | None = None) -> Iterator[Field]:
+        with self._blaming_store():
+            for _, data in self._packets(self._table()[self._checked(frames)]):
+                yield flow_codec.decode_field(data)
+
+    def copy_to(self, file: IO[bytes], digest: str | None = None) -> Encoded:
+        """Copies the member as it is stored."""
+        with self._blaming_store():
+            for start in range(0, self._member.size, _MAX_READ_BYTES):
+                size = min(_MAX_READ_BYTES, self._member.size - start)
+                file.write(self._bytes(self._member.offset + start, size))
+            table = self._table()
+            for offset, size, crc, _, _ in table.tolist():
+                file.seek(offset)
+                _check(file.read(size), crc)
+            if digest and file_digest(file) != digest:
+                raise DamagedError("its digest does not match")
+            file.seek(0)
+            return Encoded(self.encoding, table)
+
+    def _checked(self, frames: Any) -> Indices:
+        count = self.encoding.num_frames
+        indices = np.arange(count) if frames is None else np.asarray(frames)
+        if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
+            raise UsageError(f"frames must be a list of whole numbers, not {frames!r}")
+        outside = indices[(indices < 0) | (indices >= count)]
+        if outside.size:
+            raise UsageError(
+                f"{self._member.stream} of {self._member.clip_id} has frames 0 to {count - 1}, "
+                f"so there is no frame {outside[0]}"
+            )
+        return indices.astype(np.int64)
+
+    def _video_frames(self, frames: Indices) -> Iterator[Any]:
+        table = self._table()
+        decoded = decode_packets(self.encoding, self._packets(table[packets_needed(table, frames)]))
+        for index in frames.tolist():
+            frame = next((frame for frame in decoded if frame.pts == index), None)
+            if frame is None:
+                raise DamagedError(f"frame {index} did not decode")
+            yield frame
+
+    def _pictures_from_start(self, frames: Indices) -> Iterator[Picture]:
+        with tempfile.SpooledTemporaryFile(_MAX_READ_BYTES) as file:
+            self.copy_to(file)
+            with open_video(file) as video:
+                converter, decoded = video.converter(None), enumerate(video.frames)
+                for index in frames.tolist():
+                    frame = next((frame for i, frame in decoded if i == index), None)
+                    if frame is None:
+                        raise DamagedError(f"frame {index} did not decode")
+                    yield converter.rgb(frame)
+
+    def _table(self) -> PacketTable:
+        data = self._bytes(self._member.table_offset, self._member.table_size)
+        return np.frombuffer(_check(data, self._member.table_crc), PACKET)
+
+    def _packets(self, rows: PacketTable) -> Iterator[Packet]:
+        """Rows that lie close together share one read."""
+        run: list[tuple[int, ...]] = []
+        for row in rows.tolist():
+            if run and (
+                row[0] - run[-1][0] - run[-1][1] > _MAX_SKIPPED_BYTES
+                or row[0] - run[0][0] > _MAX_READ_BYTES
+            ):
+                yield from self._read_run(run)
+                run = []
+            run.append(row)
+        if run:
+            yield from self._read_run(run)
+
+    def _read_run(self, run: list[tuple[int, ...]]) -> Iterator[Packet]:
+        start, stop = run[0][0], run[-1][0] + run[-1][1]
+        data = memoryview(self._bytes(self._member.offset + start, stop - start))
+        for offset, size, crc, frame, _ in run:
+            yield frame, _check(data[offset - start : offset - start + size], crc)
+
+    def _bytes(self, offset: int, size: int) -> bytes:
+        try:
+            data = self._store.read(self._member.tar_path, offset, size)
+        except FileNotFoundError:
+            raise StoreError(
+                f"{self._store}/{self._member.tar_path}, which holds {self._member.clip_id}, is "
+                "gone. If the store was rebuilt meanwhile, open it again."
+            ) from None
+        if len(data) != size:
+            raise DamagedError("the tar is cut off")
+        return data
+
+    @contextmanager
+    def _blaming_store(self) -> Iterator[None]:
+        try:
+            with blame_clip():
+                yield
+        except (BadClipError, DamagedError) as error:
+            where = f"{self._member.clip_id} in {self._store}/{self._member.tar_path}"
+            if where in str(error):
+                raise
+            raise DamagedError(f"{where} is damaged: {error}") from error
+
+
+def _check(data: bytes | memoryview, crc: int) -> bytes | memoryview:
+    if zlib.crc32(data) != crc:
+        raise DamagedError("a checksum does not match")
+    return data

@@ -1,0 +1,73 @@
+"""Every write to a store. A file appears whole under its name, or not at all."""
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vidpipe.locations import Location
+
+DRAFT_SUFFIX = ".draft"
+
+
+def digest_of(*parts: object) -> str:
+    """Names JSON-like values by their content."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digest(file: IO[bytes]) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
+
+
+def scratch_folder(store: Location, folder: str) -> Path:
+    """Beside the target if that is local: a rename is atomic only within one filesystem."""
+    path = Path(store.path(folder) if store.is_local else tempfile.gettempdir())
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextlib.contextmanager
+def draft(store: Location, folder: str) -> Iterator[IO[bytes]]:
+    """A local file that is deleted afterwards, unless it was published."""
+    path = scratch_folder(store, folder) / f".{uuid.uuid4().hex}{DRAFT_SUFFIX}"
+    try:
+        with path.open("w+b") as file:
+            yield file
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def publish(store: Location, file: IO[bytes], name: str) -> None:
+    file.flush()
+    if store.is_local:
+        os.fsync(file.fileno())
+        file.close()
+        Path(file.name).replace(store.path(name))
+    else:
+        store.fs.put_file(file.name, store.path(name))
+
+
+def write_json(store: Location, name: str, data: object) -> None:
+    with draft(store, name.rpartition("/")[0]) as file:
+        file.write(json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n")
+        publish(store, file, name)
+
+
+def write_table(store: Location, name: str, table: pa.Table) -> None:
+    with draft(store, name.rpartition("/")[0]) as file:
+        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+        publish(store, file, name)
+
+
+def remove(store: Location, name: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        store.fs.rm_file(store.path(name))

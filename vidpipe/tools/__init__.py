@@ -1,0 +1,1 @@
+"""Features that combine building and loading."""
