@@ -28,7 +28,7 @@ _MAX_CELLS = 1 << 26
 
 _UNITS_PER_PIXEL = 256
 _MAX_PIXELS = 1 << 16
-_MEAN_ERROR_UNITS = 0.027 * _UNITS_PER_PIXEL  # rounding to units adds under 0.003 px
+_MEAN_ERROR_UNITS = 0.0298 * _UNITS_PER_PIXEL
 
 # Quantiser steps in units, for the last pass, the one before it, and so on. The coarsest set that
 # meets the mean error is used. The first bounds the worst error, and the last meets any mean.
