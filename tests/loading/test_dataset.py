@@ -46,11 +46,12 @@ def test_a_flip_mirrors_every_stream_and_negates_dx(motion_store):
     assert np.median(plain["flow"], (1, 2)) == pytest.approx(MOTIONS[plain["frames"]], abs=0.2)
 
 
-def test_stored_dots_follow_the_known_motion(motion_store):
+def test_stored_dots_follow_the_stored_flow(motion_store):
     dots = motion_store.read("train/wave/clip.v1", "aff")[..., 0].astype(np.float32)
-    for before, after, motion in zip(dots, dots[1:], MOTIONS, strict=False):
+    motions = np.median(motion_store.read("train/wave/clip.v1", "flow"), axis=(1, 2))
+    for before, after, motion in zip(dots[:-1], dots[1:], motions, strict=True):
         errors = []
-        for x, y in motion + np.array([(0, 0), (0.3, 0), (-0.3, 0), (0, 0.3), (0, -0.3)]):
+        for x, y in motion + np.array([(0, 0), (0.2, 0), (-0.2, 0), (0, 0.2), (0, -0.2)]):
             shift = np.array([[1, 0, x], [0, 1, y]])
             moved = cv2.warpAffine(before, shift, before.shape[::-1], flags=cv2.INTER_LANCZOS4)
             errors.append(np.mean((moved - after) ** 2))
