@@ -1,17 +1,47 @@
 """Looking into stores without vidpipe's readers."""
 
+import csv
 import json
 import tarfile
 from pathlib import Path
 
 import vidpipe
-from tests.videos import HERE
+from tests.videos import HERE, read_barcodes
 
 
 def ingest_folder(source, **options):
-    store = source.with_name("store")
-    vidpipe.ingest("folder", source, store, **(HERE | options))
-    return vidpipe.open(store)
+    return ingest_into(source.parent, "folder", source, **options)
+
+
+def ingest_into(folder, dataset, source, **options):
+    vidpipe.ingest(dataset, source, folder / "store", **(HERE | options))
+    return vidpipe.open(folder / "store")
+
+
+def dry_run(dataset, source, **options):
+    return vidpipe.ingest(dataset, source, "memory://unused", dry_run=True, **(HERE | options))
+
+
+def first_codes(store):
+    """The barcode of each usable clip's first frame, by id."""
+    usable = [clip_id for clip_id, row in rows(store).items() if row["status"] == "ok"]
+    return {clip_id: read_barcodes(store.read(clip_id, "rgb", [0]))[0] for clip_id in usable}
+
+
+def write_text(path, *lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return path
+
+
+def as_excel_saves_it(path):
+    """With a byte-order mark, CRLF, semicolons, a title, a header in capitals and blank rows."""
+    header, *body = csv.reader(path.read_text().splitlines())
+    blank = [""] * len(header)
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        title = ["My list, version 2", *blank[1:]]
+        table = [title, blank, [name.upper() for name in header], *body[:1], blank, *body[1:], []]
+        csv.writer(file, delimiter=";").writerows(table)
 
 
 def stored_files(store, stream="rgb"):

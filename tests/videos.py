@@ -80,6 +80,20 @@ def write_video(
     return path
 
 
+def write_clip(path, code, count=6, **options):
+    """A short video whose first frame has this barcode."""
+    codec = {".webm": "libvpx-vp9", ".avi": "mpeg4"}.get(path.suffix, "libx264")
+    return write_video(path, barcodes(count, code), codec=codec, **options)
+
+
+def write_frames(folder, count, first=0, pattern="img_{:05d}.jpg"):
+    """Numbered from 1."""
+    folder.mkdir(parents=True)
+    for number, picture in enumerate(barcodes(count, first), 1):
+        cv2.imwrite(str(folder / pattern.format(number)), picture)
+    return folder
+
+
 def write_audio(path):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:

@@ -2,6 +2,8 @@ from .build.derive import compute_flow as compute_flow
 from .build.derive import render_aff as render_aff
 from .build.ingest import ingest as ingest
 from .build.single import render_aff_video as render_aff_video
+from .datasets.mirror import named_classes as named_classes
+from .datasets.request import Request as Request
 from .errors import BadClipError as BadClipError
 from .errors import DamagedError as DamagedError
 from .errors import JobError as JobError
@@ -13,7 +15,14 @@ from .loading.crops import CenterCrop as CenterCrop
 from .loading.crops import RandomResizedCrop as RandomResizedCrop
 from .loading.dataset import ClipDataset as ClipDataset
 from .loading.samplers import Dense as Dense
+from .motion.skeletons import body_mask as body_mask
+from .records import Clip as Clip
+from .records import LabelSet as LabelSet
+from .records import Listing as Listing
+from .records import Span as Span
 from .store.flow_codec import decode_flow as decode_flow
 from .store.store import Store as Store
 from .store.store import open as open
 from .store.summary import info as info
+from .tools.audit import audit as audit
+from .tools.comparing import diff as diff

@@ -13,6 +13,10 @@ class SourceError(VidpipeError):
     """The downloaded dataset or its annotations are not what the adapter expects."""
 
 
+class NothingFoundError(SourceError):
+    """Videos or lists that an adapter needs are not among the files it was given."""
+
+
 class BadClipError(VidpipeError):
     """One clip cannot be used. Jobs record the reason and go on."""
 

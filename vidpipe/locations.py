@@ -45,6 +45,8 @@ class Location:
 
     def path(self, name: str = "") -> str:
         """As `fs` spells it."""
+        if self.is_local and name.startswith("/"):  # a user's table may list absolute paths
+            return name
         root = self.url if self.is_local else self.fs._strip_protocol(self.url)
         return f"{root.rstrip('/')}/{name}" if name else root
 

@@ -1,10 +1,12 @@
 """Packet tables, which say what bytes each frame of a stored clip needs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from vidpipe.errors import BadClipError
 
 PACKET = np.dtype(
     [("offset", "<u8"), ("size", "<u4"), ("crc", "<u4"), ("frame", "<u4"), ("flags", "<u4")]
@@ -35,6 +37,10 @@ class Encoded:
 
     encoding: Encoding
     packets: PacketTable
+
+
+Result = tuple[IO[bytes], Encoded] | BadClipError
+"""What a recipe makes of one clip."""
 
 
 def packets_needed(table: PacketTable, frames: NDArray[np.int64]) -> NDArray[np.int64]:

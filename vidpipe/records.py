@@ -1,6 +1,7 @@
 """What adapters hand to the rest of vidpipe."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -27,6 +28,10 @@ class LabelSet:
     classes: tuple[str, ...]
     mirror: tuple[int, ...]
     multi_label: bool = False
+    subsets: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """Classes that are scored apart, such as `tail`."""
+    parts: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """For classes that combine those of other sets, such as `verb`: each one's class there."""
 
     def __post_init__(self) -> None:
         require(len(self.mirror) == len(self.classes), "mirror needs one entry for each class")
@@ -40,7 +45,9 @@ class LabelSet:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(data["name"], tuple(data["classes"]), tuple(data["mirror"]), data["multi_label"])
+        lists = ({k: tuple(v) for k, v in data[key].items()} for key in ("subsets", "parts"))
+        classes, mirror = tuple(data["classes"]), tuple(data["mirror"])
+        return cls(data["name"], classes, mirror, data["multi_label"], *lists)
 
     @property
     def mirrored_pairs(self) -> list[tuple[str, str]]:
@@ -68,6 +75,27 @@ class SourceFile:
     size_bytes: int
     version: str
     """Changes when the file does: a modification time or an ETag."""
+    archive: str | None = None
+    """The archive that holds it. `path` is then where unpacking would put it."""
+    frame_rate: float | None = None
+    """Set for a folder or tar of numbered frames."""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Seconds from the first frame of a video, half-open."""
+
+    start_seconds: float = 0
+    end_seconds: float = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """A labelled span within an untrimmed clip."""
+
+    id: str
+    span: Span
+    labels: tuple[Label, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +108,12 @@ class Clip:
     """One for each label set of the listing."""
     splits: tuple[str, ...] = ()
     group: str | None = None
+    span: Span | None = None
+    attributes: Mapping[str, str | int | float | bool | None] | None = None
+    """Further columns of the manifest."""
+    actions: tuple[Action, ...] | None = None
+    error: str | None = None
+    """Why a clip with no source counts as failed, and not as missing."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +124,9 @@ class Listing:
     clips: list[Clip]
     notes: list[str] = field(default_factory=list)
     """What the user should know about how the download was understood."""
+    published: Mapping[str, int] = field(default_factory=dict)
+    """The published number of clips in each split."""
+    edition: str | None = None
 
 
 def clip_rng(clip_id: str, *numbers: int) -> np.random.Generator:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, pipelines
+from benchmarks import flow_quality, ingesting, pipelines
 from benchmarks.measuring import Bench
 
-SECTIONS = {"pipelines": pipelines.run, "flow-quality": flow_quality.run}
+SECTIONS = {"pipelines": pipelines.run, "flow-quality": flow_quality.run, "ingest": ingesting.run}
 LIBRARIES = ["vidpipe", "av", "opencv-python-headless", "numba", "numpy", "distributed", "torch"]
 
 

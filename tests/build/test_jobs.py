@@ -51,7 +51,8 @@ def test_workers_listen_on_loopback_with_one_thread(tmp_path):
         threads = {str(cv2.getNumThreads()), psutil.Process().environ()["OPENBLAS_NUM_THREADS"]}
         (tmp_path / "report").write_text(repr((hosts, threads)))
 
-    Runner(workers=1, progress=False).run([Task(report, 1)], title="", unit="")
+    with Runner(1, None, progress=False) as runner:
+        runner.run([Task(report, 1)], title="", unit="")
     assert (tmp_path / "report").read_text() == repr(({"127.0.0.1"}, {"1"}))
 
 

@@ -1,9 +1,11 @@
+import functools
 import shutil
 import zipfile
 
 import pytest
 
 import vidpipe
+from tests import stores
 from tests.stores import listed, rows
 from tests.videos import HERE, barcodes, write_video
 
@@ -21,8 +23,7 @@ def download(tmp_path):
     return tmp_path / "d"
 
 
-def dry_run(source, **options):
-    return vidpipe.ingest("ucf101", source, "memory://unused", dry_run=True, **options)
+dry_run = functools.partial(stores.dry_run, "ucf101")
 
 
 def test_official_counts(data):

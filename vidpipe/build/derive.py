@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from vidpipe.build.packing import is_current, update_shard, usable_index
+from vidpipe.build.packing import is_current, update_shard, usable_index, written
 from vidpipe.build.recipes import (
     FLOW_RECIPES,
     AffRecipe,
@@ -20,7 +20,7 @@ from vidpipe.build.recipes import (
 from vidpipe.build.runner import Runner, Task
 from vidpipe.errors import BadClipError, DamagedError, require
 from vidpipe.locations import Location, PathLike
-from vidpipe.packets import Encoded
+from vidpipe.packets import Result
 from vidpipe.store.members import MemberReader
 from vidpipe.store.shards import Entry, ShardIndex
 from vidpipe.store.store import Store, open_store
@@ -46,7 +46,7 @@ def compute_flow(
 ) -> Summary:
     """Adds optical flow of a picture stream. `options` are the method's parameters."""
     require(method in FLOW_RECIPES, f"no method {method!r}; choose from {', '.join(FLOW_RECIPES)}")
-    runner = Runner(workers=workers, client=client, progress=progress)
+    runner = Runner(workers, client, progress)
     return derive(store, name, FLOW_RECIPES[method](**options), parent, runner, overwrite)
 
 
@@ -66,7 +66,7 @@ def render_aff(
 ) -> Summary:
     """Adds random dots that move with the flow, and the flow too if there is none."""
     recipe = AffRecipe(dots=dots, lifetime=lifetime, radius=radius, seed=seed)
-    runner = Runner(workers=workers, client=client, progress=progress)
+    runner = Runner(workers, client, progress)
     return derive(store, name, recipe, parent, runner, overwrite)
 
 
@@ -94,7 +94,8 @@ def derive(
         for shard, step in first_step.items()
         if step < len(chain)
     ]
-    runner.run(tasks, title=", ".join(each.name for each in chain[start:]), unit="frames")
+    with runner:
+        runner.run(tasks, title=", ".join(each.name for each in chain[start:]), unit="frames")
     committed = root
     for each in chain:
         committed, _ = commit_stream(location, each, list(weights), committed)
@@ -172,18 +173,15 @@ def _derive_shard(store: Location, shard: int, chain: Sequence[Stream]) -> None:
     index = _parent_index(store, chain[0].parent, shard)
     for stream in chain:
         parents = {entry.id: entry for entry in index.entries}
-        make = functools.partial(_make, store, recorded_recipe(stream), parents)
+        make = functools.partial(_make, store, stream.name, recorded_recipe(stream), parents)
         index = update_shard(store, stream.name, shard, _entries(stream, index), make)
 
 
 def _make(
-    store: Location,
-    recipe: DerivedRecipe,
-    parents: dict[str, Entry],
-    clip_id: str,
-    target: IO[bytes],
-) -> Encoded:
-    parent = parents[clip_id]
+    store: Location, folder: str, recipe: DerivedRecipe, parents: dict[str, Entry], entry: Entry
+) -> Iterable[Result]:
+    parent = parents[entry.id]
     if parent.member is None:
-        raise BadClipError(parent.error)
-    return recipe.make(clip_id, MemberReader(store, parent.member), target)
+        return [BadClipError(parent.error)]
+    reader = MemberReader(store, parent.member)
+    return written(store, folder, functools.partial(recipe.make, entry.id, reader))

@@ -2,53 +2,54 @@
 
 import dataclasses
 import functools
-import json
-from collections.abc import Sequence
-from typing import IO, TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from vidpipe.build.layout import lay_out
-from vidpipe.build.packing import is_current, update_shard, usable_index
-from vidpipe.build.preparing import VideoRecipe
-from vidpipe.build.recipes import recipe_json, stream_for
+from vidpipe.build.preparing import RootRecipe, SkeletonRecipe, VideoRecipe
+from vidpipe.build.recipes import stream_for
 from vidpipe.build.revising import carry_over
-from vidpipe.build.runner import Runner, Task
-from vidpipe.datasets.cards import not_found
-from vidpipe.datasets.catalogue import find_adapter, list_dataset
-from vidpipe.datasets.request import Request
-from vidpipe.datasets.tree import Tree, extension
+from vidpipe.build.root_stream import build_root
+from vidpipe.build.runner import Runner
+from vidpipe.build.staging import Staging
+from vidpipe.build.unpacking import Unpacker
+from vidpipe.datasets.archives import find_archives
+from vidpipe.datasets.cards import card, not_found
+from vidpipe.datasets.catalogue import Selection, choose, find_adapter, subset_classes
+from vidpipe.datasets.request import Adapter, Request
+from vidpipe.datasets.tree import Tree
+from vidpipe.errors import NothingFoundError, require
 from vidpipe.locations import Location, PathLike
-from vidpipe.packets import Encoded
-from vidpipe.records import Clip, LabelSet
+from vidpipe.records import Listing
+from vidpipe.store.columns import make_manifest
 from vidpipe.store.manifest import (
-    OUTCOME,
     Description,
     check_available,
-    make_manifest,
     read_manifest,
+    read_marker,
     write_manifest,
     write_marker,
 )
-from vidpipe.store.shards import Entry
-from vidpipe.store.streams import Stream, commit_stream, read_streams, write_stream
+from vidpipe.store.streams import read_streams
 from vidpipe.store.summary import Summary, info, summarise_manifest
-from vidpipe.store.writing import digest_of
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
 def ingest(
-    dataset: str,
+    dataset: str | Adapter,
     source: PathLike = ".",
     store: PathLike | None = None,
     *,
     annotations: PathLike | None = None,
+    edition: str | None = None,
     subset: str | None = None,
     classes: Sequence[str] | None = None,
     mirror_pairs: Sequence[Sequence[str]] | None = None,
+    untrimmed: bool = False,
     short_side: int | None = 256,
     fps: float | None = None,
     crf: float = VideoRecipe.crf,
@@ -63,110 +64,122 @@ def ingest(
 
     A dry run decodes and writes nothing, and counts every file that is there as ok.
     """
-    find_adapter(dataset)
-    runner = Runner(workers=workers, client=client, progress=progress)
-    short_side = None if keep_bitstream else short_side
-    recipe = VideoRecipe(short_side=short_side, fps=fps, crf=crf, keep_bitstream=keep_bitstream)
-    target = Location.of(store or f"{dataset}.vidpipe")
-    check_available(target, dataset)
+    name, adapter = find_adapter(dataset)
+    require(subset is None or classes is None, "give either a subset or classes, not both")
+    edition = edition and choose(name, "edition", str(edition), card(name).get("editions", []))
+    recipe = _recipe(
+        card(name),
+        short_side=None if keep_bitstream else short_side,
+        fps=card(name).get("fps") if fps is None else fps,
+        crf=crf,
+        keep_bitstream=keep_bitstream,
+        untrimmed=untrimmed,
+    )
+    target = Location.of(store or f"{name}.vidpipe")
+    check_available(target, name)
     previous, streams = read_manifest(target), read_streams(target)
-    stream = stream_for("rgb", recipe, None, streams, overwrite)
+    stream = stream_for(recipe.stream, recipe, None, streams, overwrite)
     if mirror_pairs is None and previous:
         mirror_pairs = previous.description.stated_pairs
-
+    selection = Selection(
+        dataset=name,
+        adapter=adapter,
+        classes=classes if subset is None else subset_classes(name, subset),
+        mirror_pairs=mirror_pairs,
+        untrimmed=untrimmed,
+    )
     tree = Tree(Location.of(source), skip=target)
-    request = Request(tree, tree if annotations is None else Tree(Location.of(annotations)))
-    listing = list_dataset(
-        dataset, request, subset=subset, classes=classes, mirror_pairs=mirror_pairs
-    )
-    if not dry_run and not any(clip.source for clip in listing.clips):
-        raise not_found(dataset, f"file for any of the {len(listing.clips):,} listed clips", tree)
-    same_recipe = stream is streams.get(stream.name)
-    listing, settled = carry_over(listing, previous, same_recipe=same_recipe, overwrite=overwrite)
-    description = Description(
-        dataset, listing.label_sets, stream.name, "", mirror_pairs, listing.notes
-    )
-    if dry_run:
-        found = pa.table({"id": pa.array([x.id for x in listing.clips if x.source], pa.string())})
-        outcomes = _outcomes(listing.clips, found)
-        return summarise_manifest(make_manifest(listing.clips, outcomes, description))
+    claim = functools.cache(lambda: None if read_marker(target) else write_marker(target, name))
 
-    if previous is None:
-        write_marker(target, dataset)
-    shards = lay_out([clip for clip in listing.clips if clip.source], settled)
-    tasks = _pending_tasks(target, stream, tree.root, recipe, shards, listing.label_sets)
-    if tasks:
-        stream = dataclasses.replace(stream, commit=None)
-        write_stream(target, stream)
-    runner.run(tasks, title="ingest", unit="clips")
-    stream, catalog = commit_stream(target, stream, list(shards), None)
-    assert stream.commit is not None
-    description = dataclasses.replace(description, root_revision=stream.commit.revision)
-    manifest = make_manifest(listing.clips, _outcomes(listing.clips, catalog), description)
+    with Runner(workers, client, progress) as runner:
+        unpacker = Unpacker(Staging(target, tree.root, recipe), runner, None if dry_run else claim)
+        lists = tree if annotations is None else _annotations(annotations, unpacker)
+        listing = _list(selection, Request(tree, lists, edition, fps), unpacker)
+        if not dry_run and not any(clip.source for clip in listing.clips):
+            raise not_found(name, f"file for any of the {len(listing.clips):,} listed clips", tree)
+        require(
+            not (
+                keep_bitstream
+                and any(x.span or (x.source and x.source.frame_rate) for x in listing.clips)
+            ),
+            "segments and folders of frames have no bitstream to keep; try a low --crf",
+        )
+        same_recipe = stream is streams.get(stream.name)
+        listing, settled = carry_over(
+            listing, previous, same_recipe=same_recipe, overwrite=overwrite
+        )
+        present = [clip for clip in listing.clips if clip.source]
+        if dry_run:
+            catalog = pa.table({"id": pa.array([clip.id for clip in present], pa.string())})
+        else:
+            claim()
+            label_sets = [each.name for each in listing.label_sets]
+            stream, catalog = build_root(
+                unpacker, tree, stream, lay_out(present, settled), label_sets
+            )
+
+    description = Description(
+        name,
+        listing.label_sets,
+        stream.name,
+        stream.commit.revision if stream.commit else "",
+        mirror_pairs,
+        listing.notes,
+        listing.published,
+        listing.edition,
+    )
+    manifest = make_manifest(listing.clips, catalog, description)
+    if dry_run:
+        return summarise_manifest(manifest)
     if manifest != previous:
         write_manifest(target, manifest)
+    unpacker.staging.clear()
     return info(target.url)
 
 
-def _pending_tasks(
-    store: Location,
-    stream: Stream,
-    source: Location,
-    recipe: VideoRecipe,
-    shards: dict[int, list[Clip]],
-    label_sets: Sequence[LabelSet],
-) -> list[Task]:
-    names, sizes = [each.name for each in label_sets], store.sizes(stream.name)
-    tasks = []
-    for shard, clips in shards.items():
-        index = usable_index(store, stream.name, shard, sizes)
-        if index is None or not is_current(index, _entries(clips, recipe, names)):
-            run = functools.partial(
-                _ingest_shard, store, stream.name, shard, source, recipe, clips, names
-            )
-            tasks.append(Task(run, len(clips)))
-    return tasks
+def _recipe(facts: dict[str, Any], **options: Any) -> RootRecipe:
+    video = VideoRecipe(**options)
+    require(facts.get("long_videos") or not video.untrimmed, "only EPIC can be untrimmed")
+    require(not (video.keep_bitstream and video.untrimmed), "untrimmed videos are re-encoded")
+    if "skeleton" not in facts:
+        return video
+    require(video == VideoRecipe(), "options for video have no meaning for skeletons")
+    return SkeletonRecipe(**facts["skeleton"])
 
 
-def _entries(clips: Sequence[Clip], recipe: VideoRecipe, label_sets: Sequence[str]) -> list[Entry]:
-    options, entries = recipe_json(recipe), []
-    for clip in clips:
-        assert clip.source is not None
-        sample: dict[str, object] = {"id": clip.id, "label": clip.labels[0]}
-        if len(label_sets) > 1:
-            sample["labels"] = dict(zip(label_sets, clip.labels, strict=True))
-        identity = digest_of(options, clip.source.size_bytes, clip.source.version)
-        entries.append(Entry(clip.id, identity, json.dumps(sample)))
-    return entries
+def _annotations(path: PathLike, unpacker: Unpacker) -> Tree:
+    tree = Tree(Location.of(path))
+    return (
+        dataclasses.replace(unpacker, claim_store=None).unpacked(tree, None)
+        if tree.is_file
+        else tree
+    )
 
 
-def _ingest_shard(
-    store: Location,
-    stream: str,
-    shard: int,
-    source: Location,
-    recipe: VideoRecipe,
-    clips: Sequence[Clip],
-    label_sets: Sequence[str],
-) -> None:
-    paths = {clip.id: clip.source.path for clip in clips if clip.source}
+def _list(selection: Selection, request: Request, unpacker: Unpacker) -> Listing:
+    """Archives are opened only if the loose files leave something out."""
+    tree = request.source
+    has_archives = not card(selection.dataset).get("long_videos") and find_archives(tree)
+    is_wanted: Callable[[str], bool] | None = _class_filter(selection)
+    try:
+        listing = selection.list(request)
+    except NothingFoundError:
+        if not has_archives:
+            raise
+    else:
+        if not has_archives or all(clip.source for clip in listing.clips):
+            return listing
+        if any(clip.span for clip in listing.clips):
+            is_wanted = None  # whole videos would be of no use
+    unpacked = unpacker.unpacked(tree, is_wanted)
+    lists = unpacked if request.annotations is tree else request.annotations
+    return selection.list(dataclasses.replace(request, source=unpacked, annotations=lists))
 
-    def make(clip_id: str, target: IO[bytes]) -> Encoded:
-        with source.open(paths[clip_id]) as file:
-            return recipe.make(file, extension(paths[clip_id])[1:], target)
 
-    update_shard(store, stream, shard, _entries(clips, recipe, label_sets), make)
-
-
-def _outcomes(clips: Sequence[Clip], catalog: pa.Table) -> pa.Table:
-    """A clip that is not in the catalog is missing."""
-    ids = pa.array([clip.id for clip in clips], pa.string())
-    rows = catalog.take(pc.index_in(ids, catalog["id"].combine_chunks()))
-    columns = {
-        field.name: rows[field.name]
-        if field.name in rows.column_names
-        else pa.nulls(len(rows), field.type)
-        for field in OUTCOME
-    }
-    outcome = pc.if_else(columns["error"].is_valid(), "failed", "ok")
-    return pa.table(columns | {"status": pc.if_else(rows["id"].is_valid(), outcome, "missing")})
+def _class_filter(selection: Selection) -> Callable[[str], bool]:
+    """Spares the members in the folder of a class that was not asked for."""
+    unwanted = set()
+    if selection.classes is not None:
+        known = card(selection.dataset).get("classes", ())
+        unwanted = {x.lower() for x in known} - {x.lower() for x in selection.classes}
+    return lambda path: unwanted.isdisjoint(path.lower().split("/")[-2:-1])

@@ -25,7 +25,9 @@ def lay_out(clips: Sequence[Clip], settled: Mapping[str, int]) -> dict[int, list
     limit = min(max(len(clips) // _ENOUGH_SHARDS, _MIN_CLIPS), _MAX_CLIPS)
     next_shard = max(settled.values(), default=-1) + 1
     for _, alike in sorted(newcomers.items()):
-        source_bytes = sum(clip.source.size_bytes for clip in alike if clip.source)
+        source_bytes = sum(
+            clip.source.size_bytes for clip in alike if clip.source and not clip.span
+        )
         count = max(-(-len(alike) // limit), min(source_bytes // _MAX_SOURCE_BYTES, len(alike)))
         for part in range(count):
             shards[next_shard + part] = alike[part::count]

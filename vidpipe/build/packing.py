@@ -1,19 +1,42 @@
 """Bringing one shard of one stream up to date."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO
 
 from vidpipe.errors import BadClipError, DamagedError
 from vidpipe.locations import Location
-from vidpipe.packets import Encoded
+from vidpipe.packets import Encoded, Result
 from vidpipe.store.members import MemberReader
 from vidpipe.store.shards import Entry, ShardIndex, read_index
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import draft, remove, scratch_folder
 
-Make = Callable[[str, IO[bytes]], Encoded]
-"""Writes the member of the clip with this id to a file."""
+Make = Callable[[Entry], Iterable[Result]]
+"""Gives the one result for an entry. Its file stays open until the iteration ends."""
+
+
+def new_file(store: Location, folder: str) -> IO[bytes]:
+    return tempfile.TemporaryFile(dir=scratch_folder(store, folder))
+
+
+def written(
+    store: Location, folder: str, write: Callable[[IO[bytes]], Encoded]
+) -> Iterator[Result]:
+    with new_file(store, folder) as file:
+        try:
+            encoded = write(file)
+        except BadClipError as error:
+            yield error
+        else:
+            yield file, encoded
+
+
+def copied(store: Location, folder: str, entry: Entry) -> Iterable[Result]:
+    if entry.member is None:
+        return [BadClipError(entry.error)]
+    reader = MemberReader(store, entry.member)
+    return written(store, folder, lambda file: reader.copy_to(file, entry.digest))
 
 
 def usable_index(
@@ -47,21 +70,10 @@ def update_shard(
     with draft(store, stream) as tar:
         writer = ShardWriter(store, stream, shard, tar)
         for entry in wanted:
-            with tempfile.TemporaryFile(dir=scratch_folder(store, stream)) as file:
-                stored = reusable.get((entry.id, entry.input))
-                try:
-                    encoded = _copy(store, stored, file) if stored else make(entry.id, file)
-                except BadClipError as error:
-                    writer.add_failure(entry, str(error))
-                else:
-                    writer.add(entry, file, encoded)
+            stored = reusable.get((entry.id, entry.input))
+            for result in copied(store, stream, stored) if stored else make(entry):
+                writer.add(entry, result)
         new = writer.commit()
     if old and old.tar and old.tar != new.tar:
         remove(store, f"{stream}/{old.tar}")
     return new
-
-
-def _copy(store: Location, entry: Entry, file: IO[bytes]) -> Encoded:
-    if entry.member is None:
-        raise BadClipError(entry.error)
-    return MemberReader(store, entry.member).copy_to(file, entry.digest)

@@ -1,17 +1,27 @@
-"""The recipe of `rgb`: from a source file to a video that seeks quickly and exactly."""
+"""Recipes of the stream that is made from the source: `rgb` or `skeleton`."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, ClassVar
 
-from vidpipe.errors import require
-from vidpipe.media.encode import KEYFRAME_INTERVAL, describe_mp4, for_seeking, write_video
+from vidpipe.build.opening import Opener
+from vidpipe.datasets.names import extension
+from vidpipe.errors import BadClipError, require
+from vidpipe.media import kinect
+from vidpipe.media.cutting import Cutter
+from vidpipe.media.encode import KEYFRAME_INTERVAL, for_seeking
 from vidpipe.media.keep import copy_whole, remux_if_exact
-from vidpipe.media.source import at_rate, open_video
-from vidpipe.packets import Encoded
+from vidpipe.motion.skeletons import body_mask, track_bodies
+from vidpipe.packets import Encoded, Result
+from vidpipe.records import Span
+from vidpipe.store.skeleton_codec import write_skeleton
+
+NewFile = Callable[[], IO[bytes]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class VideoRecipe:
+    stream: ClassVar[str] = "rgb"
     kind: ClassVar[str] = "picture"
     method: ClassVar[str] = "video"
 
@@ -19,6 +29,7 @@ class VideoRecipe:
     fps: float | None = None
     crf: float = 18
     keep_bitstream: bool = False
+    untrimmed: bool = False
 
     def __post_init__(self) -> None:
         require(self.short_side is None or self.short_side >= 16, "short_side must be at least 16")
@@ -28,23 +39,74 @@ class VideoRecipe:
         require(1 <= self.crf <= 51, f"crf is {self.crf}; use 1 to 51")
         require(not (self.keep_bitstream and self.fps), "a kept bitstream cannot change its fps")
 
-    def make(self, source: IO[bytes], extension: str, target: IO[bytes]) -> Encoded:
-        kept = self.fps is None and remux_if_exact(
-            source,
-            target,
-            max_short_side=None if self.keep_bitstream else self.short_side,
-            max_keyframe_interval=None if self.keep_bitstream else KEYFRAME_INTERVAL,
+    def prepare(
+        self, source: Opener, spans: Sequence[Span | None], new_file: NewFile
+    ) -> Iterator[tuple[int, Result]]:
+        """Raises BadClipError, before it yields anything, if the source is of no use at all."""
+        if list(spans) == [None] and not (self.fps or self.untrimmed or source.file.frame_rate):
+            with new_file() as target:
+                if kept := self._keep(source, target):
+                    yield 0, (target, kept)
+                    return
+        cutter = Cutter(
+            short_side=self.short_side,
+            fps=self.fps,
+            steady=self.untrimmed,
+            options=for_seeking(self.crf),
+            new_file=new_file,
         )
-        if kept:
-            return kept
-        target.seek(0)
-        target.truncate()
-        if self.keep_bitstream:
-            return copy_whole(source, target, extension)
-        with open_video(source) as video:
-            frames = video.frames
-            if self.fps:
-                frames = (x for _, x in at_rate(video.timed_frames(), self.fps, float(video.fps)))
-            converted = map(video.converter(self.short_side).yuv, frames)
-            write_video(converted, target, self.fps or video.fps, for_seeking(self.crf))
-        return describe_mp4(target)
+        with source.video() as opened:
+            yield from cutter.cut(opened, [span or Span() for span in spans])
+
+    def _keep(self, source: Opener, target: IO[bytes]) -> Encoded | None:
+        with source.open() as file:
+            kept = remux_if_exact(
+                file,
+                target,
+                max_short_side=self.short_side,
+                max_keyframe_interval=None if self.keep_bitstream else KEYFRAME_INTERVAL,
+            )
+            if kept or not self.keep_bitstream:
+                return kept
+            target.seek(0)
+            target.truncate()
+            return copy_whole(file, target, extension(source.file.path)[1:] or "video")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkeletonRecipe:
+    """It also records what a flip and an alignment need to know about the joints."""
+
+    stream: ClassVar[str] = "skeleton"
+    kind: ClassVar[str] = "skeleton"
+    method: ClassVar[str] = "kinect"
+
+    left_joints: list[int]
+    right_joints: list[int]
+    spine: list[int]
+    shoulders: list[int]
+    fps: float = 30
+
+    def prepare(
+        self, source: Opener, spans: Sequence[Span | None], new_file: NewFile
+    ) -> Iterator[tuple[int, Result]]:
+        with source.open() as file:
+            data = file.read(min(source.file.size_bytes, kinect.MAX_BYTES) + 1)
+        skeleton = track_bodies(*kinect.parse_skeleton(data))
+        if not body_mask(skeleton).any():
+            raise BadClipError("no frame has a body")
+        with new_file() as target:
+            yield 0, (target, write_skeleton(skeleton, target, self.fps))
+
+
+RootRecipe = VideoRecipe | SkeletonRecipe
+
+
+def prepare(
+    recipe: RootRecipe, source: Opener, spans: Sequence[Span | None], new_file: NewFile
+) -> Iterator[tuple[int, Result]]:
+    """A result for every span. Each file is closed once the next result is asked for."""
+    try:
+        yield from recipe.prepare(source, spans, new_file)
+    except BadClipError as error:
+        yield from ((index, error) for index in range(len(spans)))

@@ -41,56 +41,60 @@ class Task:
     """Its share of the progress bar."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Runner:
-    """`workers=None` starts one for each usable core, and 0 works in this process."""
+class Runner(contextlib.ExitStack):
+    """`workers=None` starts one for each usable core, and 0 works in this process.
 
-    workers: int | None = None
-    client: "Client | str | None" = None
-    progress: bool = True
+    A cluster starts with the first task, and lasts until the runner's `with` block ends.
+    """
 
-    def __post_init__(self) -> None:
-        require((self.workers or 0) >= 0, f"workers is {self.workers}; it cannot be negative")
-        require(None in (self.workers, self.client), "give either workers or a scheduler, not both")
+    def __init__(self, workers: int | None, client: "Client | str | None", progress: bool) -> None:
+        require((workers or 0) >= 0, f"workers is {workers}; it cannot be negative")
+        require(None in (workers, client), "give either workers or a scheduler, not both")
+        super().__init__()
+        self._workers, self._client, self._progress = workers, client, progress
 
     def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> None:
-        if not tasks:
-            return
-        # The heaviest go first, so that no worker is left alone with one at the end.
-        tasks = sorted(tasks, key=lambda task: -task.weight)
-        with self._bar(sum(task.weight for task in tasks), title, unit) as bar:
-            if self.workers == 0:
-                for task in tasks:
-                    task.run()
-                    bar.update(task.weight)
-                return
-            with self._connect(len(tasks)) as client:
-                for task in _completed(client, tasks):
+        if tasks:
+            with self.bar(sum(task.weight for task in tasks), title, unit) as bar:
+                # The heaviest go first, so that no worker is left alone with one at the end.
+                for task in self.completed(sorted(tasks, key=lambda task: -task.weight)):
                     bar.update(task.weight)
 
-    def _bar(self, total: int, title: str, unit: str) -> Any:
+    def completed(self, tasks: Iterable[Task]) -> Iterator[Task]:
+        """Takes tasks only as workers are ready for them."""
+        tasks = iter(tasks)
+        for task in tasks:
+            if self._workers == 0:
+                task.run()
+                yield task
+            else:
+                yield from _completed(self._connected(), itertools.chain([task], tasks))
+
+    def bar(self, total: int, title: str, unit: str) -> Any:
         return tqdm(
             total=total,
             desc=title,
             unit=f" {unit}",
-            disable=not self.progress,
+            disable=not self._progress,
             mininterval=0.2 if sys.stderr.isatty() else 10,  # a log file needs few updates
             smoothing=0,
-            bar_format="{l_bar}{bar}| {n:,}/{total:,}{unit} [{elapsed}, {remaining} left]",
+            bar_format="{l_bar}{bar}| {n:,.0f}/{total:,}{unit} [{elapsed}, {remaining} left]",
         )
 
-    def _connect(self, num_tasks: int) -> "contextlib.AbstractContextManager[Client]":
+    def _connected(self) -> "Client":
         from dask.system import CPU_COUNT  # Dask takes a second to import
         from distributed import Client
 
-        if self.client is None:
-            return _local_cluster(min(self.workers or CPU_COUNT, num_tasks))
-        if not isinstance(self.client, str):
-            return contextlib.nullcontext(self.client)
-        try:
-            return Client(self.client, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise JobError(f"no Dask scheduler answers at {self.client}") from error
+        if self._client is None:
+            self._client = self.enter_context(_local_cluster(self._workers or CPU_COUNT))
+        elif isinstance(self._client, str):
+            try:
+                client = Client(self._client, timeout=10, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise JobError(f"no Dask scheduler answers at {self._client}") from error
+            self._client = self.enter_context(client)
+        assert isinstance(self._client, Client)
+        return self._client
 
 
 @contextlib.contextmanager

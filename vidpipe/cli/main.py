@@ -1,5 +1,6 @@
 """The `vidpipe` command. Each subcommand imports its work late, so that help is quick."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 import vidpipe
 from vidpipe.cli import options
 from vidpipe.cli.options import show
-from vidpipe.cli.report import describe, printable
+from vidpipe.cli.report import describe, describe_audit, describe_diff, printable
 from vidpipe.errors import UsageError, VidpipeError
 
 
@@ -54,11 +55,15 @@ def demo(folder: str, workers: int | None) -> None:
 @click.argument("source", default=".")
 @options.store_argument
 @click.option("--annotations", metavar="PATH", help="The lists, if they are not under SOURCE.")
+@click.option(
+    "--edition", metavar="NAME", help="Of Kinetics, Diving48 or NTU, if it is not detected."
+)
+@click.option("--untrimmed", is_flag=True, help="EPIC: whole videos and a table of actions.")
 @click.option("--subset", metavar="NAME", help="A published subset, such as ucf5.")
 @options.classes_option
 @options.mirror_pairs_option
 @options.short_side_option
-@click.option("--fps", type=float, help="Resample every clip to this frame rate.")
+@click.option("--fps", type=float, help="Resample videos to this rate; the rate of frame folders.")
 @click.option("--crf", type=float, default=18, help="x264 quality of re-encoded videos.")
 @click.option("--keep-bitstream", is_flag=True, help="Never re-encode or scale: exact but slower.")
 @click.option("--dry-run", is_flag=True, help="Only list: decode and write nothing.")
@@ -66,8 +71,9 @@ def demo(folder: str, workers: int | None) -> None:
 def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:
     """Make or update a store from a download.
 
-    DATASET is ucf101 or folder. SOURCE defaults to the current folder, and STORE to
-    ./DATASET.vidpipe.
+    DATASET is ucf101, hmdb51, kinetics, ssv2, diving48, epic55, epic100, epic-domains, ntu, folder,
+    csv, or MODULE:FUNCTION. SOURCE is a folder or an archive, by default the current folder. STORE
+    defaults to ./DATASET.vidpipe.
     """
     show(vidpipe.ingest(**arguments), as_json=as_json, strict=strict)
 
@@ -123,3 +129,29 @@ def _drop(arguments: dict[str, Any], names: list[str], when: str) -> None:
 def info(store: str | None, as_json: bool) -> None:
     """Show a store's classes, splits, streams and failures."""
     show(vidpipe.info(store), as_json=as_json)
+
+
+@main.command(epilog="Example: vidpipe audit k600.vidpipe --against k400.vidpipe")
+@options.store_argument
+@click.option("--against", metavar="STORE", help="Also look for overlap with this store.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if there is a problem.")
+@options.json_option
+def audit(store: str | None, against: str | None, strict: bool, as_json: bool) -> None:
+    """Look for leaks, imbalance, odd clips and wrong counts."""
+    report = vidpipe.audit(store, against)
+    click.echo(json.dumps(report, indent=2) if as_json else describe_audit(report))
+    if strict and report["problems"]:
+        raise VidpipeError("the audit found problems, which --strict forbids")
+
+
+@main.command(epilog="Example: vidpipe diff mine.vidpipe theirs.vidpipe")
+@click.argument("first")
+@click.argument("second")
+@click.option("--strict", is_flag=True, help="Exit with 1 if they differ.")
+@options.json_option
+def diff(first: str, second: str, strict: bool, as_json: bool) -> None:
+    """Show what two stores of a dataset do not share."""
+    report = vidpipe.diff(first, second)
+    click.echo(json.dumps(report, indent=2) if as_json else describe_diff(report))
+    if strict and not report["same"]:
+        raise VidpipeError("the stores differ, which --strict forbids")

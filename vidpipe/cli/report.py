@@ -37,7 +37,8 @@ def describe(summary: dict[str, Any]) -> str:
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
     place = summary.get("store", "Dry run, nothing decoded or written")
-    yield f"{place}: {summary['dataset']}, fingerprint {summary['fingerprint']}"
+    dataset = " ".join(filter(None, [summary["dataset"], summary["edition"]]))
+    yield f"{place}: {dataset}, fingerprint {summary['fingerprint']}"
     for name, labels in summary["label_sets"].items():
         yield from _label_lines(labels, f" ({name})" if len(summary["label_sets"]) > 1 else "")
     counts = summary["splits"] | {"all clips": summary["clips"]}
@@ -72,3 +73,28 @@ def _stream_rows(streams: dict[str, Any]) -> Iterator[list[object]]:
         counts = ["-" if each[key] is None else each[key] for key in ("ok", "failed")]
         origin = [each["parent"] or "source", each["recipe"]["method"]]
         yield [name, each["kind"], *origin, each["state"], *counts, megabytes(each["size_bytes"])]
+
+
+def describe_audit(report: dict[str, Any]) -> str:
+    lines = [f"{report['store']}: {report['problems']} problem{'s' * (report['problems'] != 1)}"]
+    for each in sorted(report["findings"], key=lambda each: each["level"] != "problem"):
+        lines.append(f"{each['level']:>7}: {each['message']}")
+        lines += [f"         {some(each['clips'], 4)}"] if each["clips"] else []
+    rows: list[list[object]] = [["clips per class", "fewest", "median", "most"]]
+    for split, counts in report["class_counts"].items():
+        ordered = sorted(counts) or [0]
+        rows.append([split, ordered[0], ordered[len(ordered) // 2], ordered[-1]])
+    return printable([*lines, "", *table(rows)])
+
+
+def describe_diff(report: dict[str, Any]) -> str:
+    verdict = "the same" if report["same"] else "different"
+    lines = [f"{report['first']} and {report['second']} are {verdict}."]
+    lines.append(f"{report['usable_in_both']:,} clips are usable in both.")
+    if not report["same_classes"]:
+        lines.append("Their classes, class numbers or mirrored pairs differ.")
+    if not report["same_recipe"]:
+        lines.append("They were ingested with different options, so content is not compared.")
+    for name, ids in report["differences"].items():
+        lines += [f"{name.replace('_', ' ')} ({len(ids):,}): {some(ids, 6)}"] if ids else []
+    return printable(lines)

@@ -5,19 +5,20 @@ import tomllib
 from importlib import resources
 from typing import Any
 
-from vidpipe.errors import SourceError
+from vidpipe.errors import NothingFoundError
 
 
 @functools.cache
 def card(dataset: str) -> dict[str, Any]:
+    """Empty for a dataset that vidpipe does not ship."""
     path = resources.files("vidpipe.manifests") / f"{dataset}.toml"
-    return tomllib.loads(path.read_text("utf-8"))
+    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
 
 
-def not_found(dataset: str, what: str, where: object) -> SourceError:
-    facts = card(dataset)
-    download = f" Download it from {facts['download']}" if "download" in facts else ""
-    return SourceError(
-        f"found no {what} in {where}. For {facts['title']} it should hold {facts['layout']}."
-        + download
-    )
+def not_found(dataset: str, what: str, where: object) -> NothingFoundError:
+    facts, message = card(dataset), f"found no {what} in {where}."
+    if "layout" in facts:
+        message += f" For {facts['title']} it should hold {facts['layout']}."
+    if "download" in facts:
+        message += f" Download it from {facts['download']}"
+    return NothingFoundError(message)

@@ -1,5 +1,6 @@
 """The user's own videos, in one folder for each class."""
 
+import dataclasses
 import posixpath
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -7,52 +8,64 @@ from typing import NamedTuple
 from vidpipe.datasets.cards import not_found
 from vidpipe.datasets.checks import ignored_note
 from vidpipe.datasets.mirror import named_classes
+from vidpipe.datasets.names import SPLIT_NAMES
 from vidpipe.datasets.request import Request
+from vidpipe.datasets.tree import DEFAULT_FRAME_RATE
 from vidpipe.errors import SourceError
 from vidpipe.records import UNLABELLED, Clip, Listing, SourceFile
-
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validate", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 
 class _Placed(NamedTuple):
     file: SourceFile
+    name: str
     split: str | None
     class_name: str | None
 
 
 def list_clips(request: Request) -> Listing:
-    tree = request.source
-    videos = [file for file in tree.videos() if "/" in file.path]
-    if not videos:
+    tree, rate = request.source, request.fps or DEFAULT_FRAME_RATE
+    named = [(file, posixpath.splitext(file.path)[0]) for file in tree.videos()]
+    named += [(dataclasses.replace(x, frame_rate=rate), x.path) for x in tree.frame_folders]
+    named = sorted(((file, name) for file, name in named if "/" in name), key=lambda x: x[1])
+    if not named:
         raise not_found("folder", "videos in class folders", tree)
-    placed = _place(videos)
+    while _has_wrapper([name for _, name in named]):
+        wrapper = named[0][1].partition("/")[0]
+        if not all(file.archive for file, _ in named):
+            raise SourceError(
+                f"all videos lie in subfolders of {wrapper}, which would be the only class. "
+                f"If those are the classes, name {tree}/{wrapper} as SOURCE."
+            )
+        named = [(file, name.partition("/")[2]) for file, name in named]
+    placed = _place(named)
     spelling = _spellings(placed)
     classes = sort_classes(spelling.values())
-    if len(classes) == 1 and all(x.file.path.count("/") > 1 and not x.split for x in placed):
-        raise SourceError(
-            f"all videos lie in subfolders of {classes[0]}, which would be the only class. "
-            f"If those are the classes, name {tree}/{classes[0]} as SOURCE."
-        )
     labels = {name: label for label, name in enumerate(classes)}
     clips = [
         Clip(
-            posixpath.splitext(file.path)[0],
+            name,
             file,
             (labels[spelling[class_name]] if class_name else UNLABELLED,),
             (split,) if split else (),
         )
-        for file, split, class_name in placed
+        for file, name, split, class_name in placed
     ]
-    used = {file.path for file in videos}
-    notes = ignored_note(
-        [file.path for file in tree.files if file.path not in used],
-        "as no video in a class folder",
-    )
+    used = {file.path for file, _ in named} | {file.archive for file, _ in named}
+    others = [file.path for file in (*tree.files, *tree.frame_folders) if file.path not in used]
+    notes = ignored_note(others, "as no video in a class folder") + frame_rate_note(clips, request)
     return Listing((named_classes(classes),), clips, notes)
+
+
+def frame_rate_note(clips: Iterable[Clip], request: Request) -> list[str]:
+    if request.fps or not any(clip.source and clip.source.frame_rate for clip in clips):
+        return []
+    return [f"Folders of frames are recorded as {DEFAULT_FRAME_RATE} fps; --fps gives their rate."]
+
+
+def _has_wrapper(names: Sequence[str]) -> bool:
+    tops = {name.partition("/")[0] for name in names}
+    is_deep = all(name.count("/") > 1 for name in names)
+    return len(tops) == 1 and is_deep and tops.pop().lower() not in SPLIT_NAMES
 
 
 def sort_classes(names: Iterable[str]) -> list[str]:
@@ -61,21 +74,21 @@ def sort_classes(names: Iterable[str]) -> list[str]:
     return sorted(ordered, key=int) if all(name.isdecimal() for name in ordered) else ordered
 
 
-def _place(videos: Sequence[SourceFile]) -> list[_Placed]:
-    paths = [file.path.split("/") for file in videos]
+def _place(named: Sequence[tuple[SourceFile, str]]) -> list[_Placed]:
+    paths = [name.split("/") for _, name in named]
     # A class may be called "train", so only a folder with subfolders is taken for a split.
     if not any(parts[0].lower() in SPLIT_NAMES and len(parts) > 2 for parts in paths):
         if all(parts[0].lower() in SPLIT_NAMES for parts in paths):
-            raise SourceError(f"{videos[0].path} is in no class: expected <split>/<class>/<video>")
-        return [_Placed(file, None, parts[0]) for file, parts in zip(videos, paths, strict=True)]
+            raise SourceError(f"{named[0][1]} is in no class: expected <split>/<class>/<video>")
+        return [_Placed(*each, None, parts[0]) for each, parts in zip(named, paths, strict=True)]
     placed = []
-    for file, parts in zip(videos, paths, strict=True):
-        if parts[0].lower() not in SPLIT_NAMES:
+    for each, (top, *inner) in zip(named, paths, strict=True):
+        if top.lower() not in SPLIT_NAMES:
             raise SourceError(
-                f"{parts[0]}/ holds videos beside the train, val and test folders, so it could be "
+                f"{top}/ holds videos beside the train, val and test folders, so it could be "
                 "a class or a split. Move it into a split, or out of SOURCE."
             )
-        placed.append(_Placed(file, SPLIT_NAMES[parts[0].lower()], parts[1] if parts[2:] else None))
+        placed.append(_Placed(*each, SPLIT_NAMES[top.lower()], inner[0] if inner[1:] else None))
     return placed
 
 

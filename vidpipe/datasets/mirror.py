@@ -35,6 +35,18 @@ def named_classes(classes: Sequence[str], name: str = "action") -> LabelSet:
     return LabelSet(name, tuple(classes), tuple(mirror))
 
 
+def published_classes(
+    classes: Sequence[str], pairs: Sequence[Sequence[str]] = (), name: str = "action"
+) -> LabelSet:
+    """For a dataset whose mirrored pairs are known to be these, and no others."""
+    partners = {a: b for pair in pairs for a, b in (pair, reversed(pair))}
+    index = {each: i for i, each in enumerate(classes)}
+    mirror = (
+        index.get(partners[x], NO_MIRROR) if x in partners else i for i, x in enumerate(classes)
+    )
+    return LabelSet(name, tuple(classes), tuple(mirror))
+
+
 def _are_numbers(classes: Sequence[str]) -> bool:
     return all(each.isdecimal() for each in classes)
 

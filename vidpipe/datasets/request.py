@@ -12,6 +12,9 @@ class Request:
     source: Tree
     annotations: Tree
     """The same object as `source`, unless the user named another place."""
+    edition: str | None = None
+    fps: float | None = None
+    """The rate of folders of frames, which do not record one."""
 
 
 Adapter = Callable[[Request], Listing]

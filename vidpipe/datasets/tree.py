@@ -1,85 +1,170 @@
 """The files of a download, listed once."""
 
+import copy
+import functools
 import os
 import posixpath
-from collections.abc import Iterator
-from typing import IO
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
+from vidpipe.datasets.names import NUMBERED_FRAME, VIDEO_EXTENSIONS, extension, is_clutter
 from vidpipe.errors import SourceError
 from vidpipe.locations import Location
 from vidpipe.records import SourceFile
 
-VIDEO_EXTENSIONS = frozenset(
-    ".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv".split()  # noqa: SIM905
-)
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
+DEFAULT_FRAME_RATE = 30
 
-
-def stem(path: str) -> str:
-    return posixpath.splitext(path.rpartition("/")[2])[0]
-
-
-def extension(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
-def is_clutter(name: str) -> bool:
-    """What operating systems, and vidpipe itself, leave among the data."""
-    return name.startswith(".") or name.endswith(".vidpipe") or name.lower() in _CLUTTER
+_Found = tuple[str, int, object]
+"""A name, a size in bytes and a version."""
 
 
 class Tree:
-    """A folder, or one file. `files` are in the order of their paths."""
+    """A folder, or one file. Paths are relative to `root`, and lists are in their order."""
 
     def __init__(self, location: Location, *, skip: Location | None = None) -> None:
         if not location.exists():
             raise SourceError(f"{location} does not exist")
         self.location = self.root = location
-        if location.fs.isfile(location.path()):
-            folder, _, name = location.url.rpartition("/")
-            self.root = Location(folder or "/")
-            files = [_remote_file(name, location.fs.info(location.path()))]
-        elif location.is_local:
-            files = list(_walk(location.url, "", {skip.url} if skip else set()))
-        else:
-            files = list(_find(location))
-        self.files = sorted(files, key=lambda file: file.path)
+        self.is_file = location.fs.isfile(location.path())
+        if self.is_file:
+            self.root = Location(location.url.rpartition("/")[0] or "/")
+        self._skip = skip
+        self._unpacked: Mapping[str, bytes] = {}
 
     def __str__(self) -> str:
         return str(self.location)
 
+    @property
+    def files(self) -> list[SourceFile]:
+        """Without numbered frames, which can be millions."""
+        return self._contents[0]
+
+    @property
+    def frame_folders(self) -> list[SourceFile]:
+        """One entry for each folder of numbered frames. Adapters correct its `frame_rate`."""
+        return self._contents[1]
+
     def videos(self) -> list[SourceFile]:
         return [file for file in self.files if extension(file.path) in VIDEO_EXTENSIONS]
 
-    def open(self, file: SourceFile) -> IO[bytes]:
-        return self.root.open(file.path)
+    def read(self, file: SourceFile) -> bytes:
+        return self._unpacked[file.path] if file.archive else self.root.read(file.path)
+
+    def around(self) -> "Tree":
+        """The folder that holds this file, or this folder itself."""
+        return Tree(self.root, skip=self._skip) if self.is_file else self
+
+    def find(self, path: str) -> SourceFile | None:
+        """A file or folder of frames, which may lie outside. Letter case counts only if it must."""
+        if self.root.is_local:
+            try:
+                return _look_up(self.root.path(path), path)
+            except (OSError, ValueError):
+                pass
+        matches = self._by_folded_path.get(path.casefold(), [])
+        matches = [file for file in matches if file.path == path] or matches
+        return matches[0] if len(matches) == 1 else None
+
+    def with_members(self, members: Iterable[SourceFile], unpacked: Mapping[str, bytes]) -> Self:
+        """This tree as if archives had been unpacked. `unpacked` has their annotations."""
+        tree = copy.copy(self)
+        tree.__dict__.pop("_by_folded_path", None)
+        files = {file.path: file for file in (*members, *self.files)}
+        tree._contents = [files[path] for path in sorted(files)], self.frame_folders
+        tree._unpacked = unpacked
+        return tree
+
+    @functools.cached_property
+    def _by_folded_path(self) -> dict[str, list[SourceFile]]:
+        files: dict[str, list[SourceFile]] = {}
+        for file in (*self.files, *self.frame_folders):
+            files.setdefault(file.path.casefold(), []).append(file)
+        return files
+
+    @functools.cached_property
+    def _contents(self) -> tuple[list[SourceFile], list[SourceFile]]:
+        location = self.location
+        folders: Iterable[tuple[str, list[_Found]]]
+        if self.is_file:
+            folders = [("", [_described(location.fs.info(location.path()))])]
+        elif location.is_local:
+            folders = _walk(location.url, "", {self._skip.url} if self._skip else set())
+        else:
+            folders = _find(location)
+        files, frame_folders = [], []
+        for folder, found in folders:
+            frames, prefix = _frame_folder(folder, found), f"{folder}/" * bool(folder)
+            frame_folders += [frames] if frames else []
+            files += [
+                SourceFile(prefix + name, size, str(version))
+                for name, size, version in found
+                if not (frames and NUMBERED_FRAME.fullmatch(name))
+            ]
+        return sorted(files, key=lambda x: x.path), sorted(frame_folders, key=lambda x: x.path)
 
 
-def _walk(folder: str, prefix: str, avoid: set[str]) -> Iterator[SourceFile]:
+def _frame_folder(path: str, found: list[_Found]) -> SourceFile | None:
+    """Pictures beside videos are thumbnails."""
+    if any(extension(name) in VIDEO_EXTENSIONS for name, _, _ in found):
+        return None
+    frames = [each for each in found if NUMBERED_FRAME.fullmatch(each[0])]
+    if not frames or not path:
+        return None
+    newest = max(str(version) for _, _, version in frames)
+    return SourceFile(
+        path,
+        sum(size for _, size, _ in frames),
+        f"{len(frames)} {newest}",
+        None,
+        DEFAULT_FRAME_RATE,
+    )
+
+
+def _look_up(absolute: str, path: str) -> SourceFile | None:
+    status = os.stat(absolute)  # noqa: PTH116 (once for each row of a table)
+    if stat.S_ISDIR(status.st_mode):
+        return _frame_folder(path, _scan(absolute)[0])
+    is_file = stat.S_ISREG(status.st_mode)
+    return SourceFile(path, status.st_size, str(status.st_mtime)) if is_file else None
+
+
+def _scan(folder: str) -> tuple[list[_Found], list[str]]:
+    """Files, and the names of subfolders."""
+    found: list[_Found] = []
+    subfolders = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if is_clutter(entry.name):
+                continue
+            if entry.is_dir():
+                subfolders.append(entry.name)
+            elif entry.is_file():
+                status = entry.stat()
+                found.append((entry.name, status.st_size, status.st_mtime))
+    return found, subfolders
+
+
+def _walk(folder: str, path: str, avoid: set[str]) -> Iterator[tuple[str, list[_Found]]]:
     """Unlike fsspec's, this follows links: datasets are often assembled from them."""
     real = os.path.realpath(folder)
-    if real in avoid:
-        return
-    with os.scandir(folder) as scan:
-        entries = [entry for entry in scan if not is_clutter(entry.name)]
-    for entry in entries:
-        path = prefix + entry.name
-        if entry.is_dir():
-            yield from _walk(entry.path, f"{path}/", avoid | {real})
-        elif entry.is_file():
-            status = entry.stat()
-            yield SourceFile(path, status.st_size, repr(status.st_mtime))
+    if real not in avoid:
+        found, subfolders = _scan(folder)
+        yield path, found
+        for name in subfolders:
+            yield from _walk(f"{folder}/{name}", posixpath.join(path, name), avoid | {real})
 
 
-def _find(location: Location) -> Iterator[SourceFile]:
+def _find(location: Location) -> Iterable[tuple[str, list[_Found]]]:
     location.fs.invalidate_cache()
-    prefix = location.path().rstrip("/") + "/"
+    prefix, folders = location.path().rstrip("/") + "/", dict[str, list[_Found]]()
     for name, details in location.fs.find(location.path(), detail=True).items():
         path = name.removeprefix(prefix)
         if path and not path.endswith("/") and not any(map(is_clutter, path.split("/"))):
-            yield _remote_file(path, details)
+            folders.setdefault(posixpath.dirname(path), []).append(_described(details))
+    return folders.items()
 
 
-def _remote_file(path: str, details: dict[str, object]) -> SourceFile:
+def _described(details: dict[str, Any]) -> _Found:
     versions = (details.get(key) for key in ("ETag", "etag", "mtime", "updated", "created"))
-    return SourceFile(path, int(str(details["size"])), str(next(filter(None, versions), "")))
+    return posixpath.basename(details["name"]), details["size"], next(filter(None, versions), "")

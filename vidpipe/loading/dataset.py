@@ -17,6 +17,7 @@ from vidpipe.loading.crops import Crop
 from vidpipe.loading.kinds import KINDS, View
 from vidpipe.loading.samplers import Dense, Sampler
 from vidpipe.locations import PathLike
+from vidpipe.motion.skeletons import body_mask
 from vidpipe.records import UNLABELLED, Label, clip_rng
 from vidpipe.store.manifest import label_of
 from vidpipe.store.store import Store
@@ -43,11 +44,14 @@ class ClipDataset:
         crop: Crop | None = None,
         flip: float | None = None,
         label: str | None = None,
+        center_skeleton: bool = False,
+        align_skeleton: bool = False,
         seed: int = 0,
     ) -> None:
         self.store = store if isinstance(store, Store) else Store(store)
         self.split, self.train, self.seed = split, train, seed
         self.sampler, self.crop = sampler, crop
+        self._pose = center_skeleton, align_skeleton
         self.flip = (0.5 if train else 0.0) if flip is None else flip
         require(0 <= self.flip <= 1, f"flip is {flip}; it is a probability, from 0 to 1")
         streams = [streams] if isinstance(streams, str) else streams
@@ -125,15 +129,17 @@ class ClipDataset:
         view = View(
             self.sampler.indices(clip["num_frames"], chance),
             self.crop.window(clip["width"], clip["height"], chance) if self.crop else None,
-            flipped=mirrored is not None,
+            mirrored is not None,
+            *self._pose,
         )
         sample: Sample = {}
         for name in self.streams:
             reader = self.store.reader_at(name, self._catalog_rows[name][index])
             frames = np.minimum(view.frames, reader.encoding.num_frames - 1)  # flow is one shorter
-            sample[name] = KINDS[self._kinds[name]](
-                reader, dataclasses.replace(view, frames=frames)
-            )
+            own = dataclasses.replace(view, frames=frames)
+            sample[name] = KINDS[self._kinds[name]](reader, own, self.store.streams[name])
+            if self._kinds[name] == "skeleton":
+                sample[f"{name}_mask"] = body_mask(sample[name])
             sample.setdefault("frames", frames)
         label = label if mirrored is None else mirrored
         return sample | {"label": self._target(label), "id": clip["id"], "flipped": view.flipped}

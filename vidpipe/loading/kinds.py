@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from vidpipe.loading.crops import Window
 from vidpipe.loading.samplers import Indices
+from vidpipe.motion import skeletons
 from vidpipe.store.members import MemberReader
+from vidpipe.store.streams import Stream
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,11 @@ class View:
     frames: Indices
     window: Window | None
     flipped: bool
+    center_skeleton: bool = False
+    align_skeleton: bool = False
 
 
-def _picture(reader: MemberReader, view: View) -> NDArray[Any]:
+def _picture(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
     clip, window = reader.read(view.frames), view.window
     if window is not None:
         x, y = window.width / window.out_width, window.height / window.out_height
@@ -32,8 +36,8 @@ def _picture(reader: MemberReader, view: View) -> NDArray[Any]:
     return np.ascontiguousarray(clip[:, :, ::-1]) if view.flipped else clip
 
 
-def _flow(reader: MemberReader, view: View) -> NDArray[Any]:
-    clip, window = _picture(reader, view), view.window
+def _flow(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
+    clip, window = _picture(reader, view, stream), view.window
     x, y = (
         (window.out_width / window.width, window.out_height / window.height) if window else (1, 1)
     )
@@ -41,7 +45,20 @@ def _flow(reader: MemberReader, view: View) -> NDArray[Any]:
     return clip
 
 
-KINDS: dict[str, Callable[[MemberReader, View], NDArray[Any]]] = {
+def _skeleton(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
+    """The first pose of the whole clip is the reference, whichever frames are sampled."""
+    clip, joints = reader.read(), stream.recipe
+    if view.flipped:
+        clip = skeletons.mirrored(clip, joints["left_joints"], joints["right_joints"])
+    if view.center_skeleton:
+        clip = skeletons.centred(clip, joints["spine"][1])
+    if view.align_skeleton:
+        clip = skeletons.aligned(clip, joints["spine"], joints["shoulders"])
+    return clip[view.frames]
+
+
+KINDS: dict[str, Callable[[MemberReader, View, Stream], NDArray[Any]]] = {
     "picture": _picture,
     "flow": _flow,
+    "skeleton": _skeleton,
 }

@@ -3,11 +3,12 @@
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import IO
 
+import av
 from av import VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
@@ -16,7 +17,10 @@ from vidpipe.errors import BadClipError
 from vidpipe.media.containers import open_container
 from vidpipe.media.pixels import Converter, Orientation, Picture, fit_short_side
 
+MAX_PIXELS = 8192 * 8192
+
 _REORDER_DEPTH = 4
+_WORTH_SEEKING_SECONDS = 5
 
 TimedFrame = tuple[float, VideoFrame]
 """A frame and its time in seconds since the first frame."""
@@ -39,25 +43,20 @@ def exact_rate(fps: float | Fraction) -> Fraction:
 class SourceVideo:
     """One pass over a video. Sizes are those of the first frame, turned upright."""
 
-    def __init__(self, container: InputContainer) -> None:
-        self.stream = video_stream(container)
-        self.fps = exact_rate(self.stream.average_rate or self.stream.guessed_rate or 25)
-        decoded = self._decode(container)
-        first = next(decoded, None)
+    def __init__(
+        self, frames: Iterator[VideoFrame], fps: Fraction, origin_seconds: float | None = None
+    ) -> None:
+        """`origin_seconds` is the timestamp of the video's first frame, if `frames` start later."""
+        first = next(frames, None)
         if first is None:
             raise BadClipError("no frame of it can be decoded")
+        self.fps, self.origin_seconds = fps, origin_seconds
         self.orientation = Orientation.of(first)
         self.width, self.height = self.orientation.size(first.width, first.height)
-        self.frames: Iterator[VideoFrame] = itertools.chain([first], decoded)
-
-    def _decode(self, container: InputContainer) -> Iterator[VideoFrame]:
-        count = 0
-        for packet in container.demux(self.stream):
-            for frame in packet.decode():
-                if frame.is_corrupt:  # the decoder painted over what it could not read
-                    raise BadClipError(f"frame {count} is damaged")
-                count += 1
-                yield frame
+        if self.width * self.height > MAX_PIXELS:
+            raise BadClipError(f"{self.width}x{self.height} is over the limit of {MAX_PIXELS:,} px")
+        self.first_timestamp = first.time
+        self.frames: Iterator[VideoFrame] = itertools.chain([first], frames)
 
     def converter(self, short_side: int | None) -> Converter:
         return Converter(*fit_short_side(self.width, self.height, short_side), self.orientation)
@@ -69,7 +68,7 @@ class SourceVideo:
         """Packed B-frames carry each other's timestamps, so the times are sorted on the way."""
         frames: deque[VideoFrame] = deque()
         times: list[float] = []
-        latest, origin = -1 / float(self.fps), None
+        latest, origin = -1 / float(self.fps), self.origin_seconds
         for frame in itertools.chain(self.frames, [None]):
             if frame is not None:
                 latest = latest + 1 / float(self.fps) if frame.time is None else frame.time
@@ -81,16 +80,32 @@ class SourceVideo:
 
 
 @contextmanager
-def open_video(file: IO[bytes]) -> Iterator[SourceVideo]:
+def open_video(file: IO[bytes], from_seconds: float = 0) -> Iterator[SourceVideo]:
+    """The frames begin at or before `from_seconds`."""
     with open_container(file) as container:
-        yield SourceVideo(container)
+        stream = video_stream(container)
+        fps = exact_rate(stream.average_rate or stream.guessed_rate or 25)
+        video = SourceVideo(_decode(container, stream), fps)
+        origin = video.first_timestamp
+        # Only these containers index their keyframes by true time.
+        is_indexed = container.format.name.startswith(("mov", "matroska"))
+        if from_seconds < _WORTH_SEEKING_SECONDS or not is_indexed or origin is None:
+            yield video
+            return
+        with suppress(BadClipError, av.FFmpegError):
+            assert stream.time_base is not None
+            container.seek(int((origin + from_seconds - 1) / stream.time_base), stream=stream)
+            video = SourceVideo(_decode(container, stream), fps, origin)
+        if video.origin_seconds is not None and video.first_timestamp <= origin + from_seconds:
+            yield video
+            return
+    with open_video(file) as video:
+        yield video
 
 
-def at_rate(frames: Iterable[TimedFrame], fps: float, source_fps: float) -> Iterator[TimedFrame]:
-    """For each tick of a steady clock, the frame that is nearest in time."""
-    tick = 0
-    for (seconds, frame), following in itertools.pairwise(itertools.chain(frames, [None])):  # type: ignore[misc]
-        until = (seconds + following[0]) / 2 if following else seconds + 0.99 / source_fps
-        while tick / fps <= until + 1e-9:
-            yield tick / fps, frame
-            tick += 1
+def _decode(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+    for packet in container.demux(stream):
+        for frame in packet.decode():
+            if frame.is_corrupt:  # the decoder painted over what it could not read
+                raise BadClipError(f"the frame at {frame.time or 0:.2f} s is damaged")
+            yield frame

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from vidpipe.errors import StoreError, UsageError
 from vidpipe.locations import Location
-from vidpipe.records import UNLABELLED, Clip, Label, LabelSet
+from vidpipe.records import UNLABELLED, Label, LabelSet
 from vidpipe.store.documents import parsing, read_json, read_table
 from vidpipe.store.writing import DRAFT_SUFFIX, write_json, write_table
 
@@ -25,17 +25,6 @@ MANIFEST = "manifest.parquet"
 STATUSES = ("ok", "missing", "failed")
 
 _METADATA_KEY = b"vidpipe"
-OUTCOME = pa.schema(
-    {
-        "shard": pa.int32(),
-        "status": pa.string(),
-        "error": pa.string(),
-        "num_frames": pa.int32(),
-        "width": pa.int32(),
-        "height": pa.int32(),
-        "fps": pa.float64(),
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -48,6 +37,8 @@ class Description:
     stated_pairs: Sequence[Sequence[str]] | None
     """The user's own mirrored pairs, kept so that a later ingest cannot lose them."""
     notes: list[str]
+    published: Mapping[str, int]
+    edition: str | None
 
 
 @dataclass(frozen=True)
@@ -79,16 +70,19 @@ class Manifest:
         raise UsageError(f"there is no label set {name!r}; choose from {choices}")
 
     def labels(self, label_set: LabelSet) -> pa.ChunkedArray:
-        return self.table[_label_column(self.description.label_sets, label_set)]
+        return self.table[label_column(self.description.label_sets, label_set)]
 
     def fingerprint(self, split: str | None = None) -> str:
         """Equal for stores that list the same clips, labels and splits, with the same usable."""
         label_sets = self.description.label_sets
         table = self.table.take(self.rows(split)).sort_by("id")
         columns = [table["id"], pc.equal(table["status"], "ok")]
-        columns += [table[_label_column(label_sets, each)] for each in label_sets]
+        columns += [table[label_column(label_sets, each)] for each in label_sets]
         columns += [table["splits"]] if split is None else []
+        columns += [table["start_seconds"], table["end_seconds"]]
         digest = hashlib.sha256(json.dumps([each.classes for each in label_sets]).encode())
+        if "actions" in table.column_names:
+            digest.update(json.dumps(table["actions"].to_pylist()).encode())
         lines = pc.binary_join_element_wise(*map(_as_text, columns), "\n", "\t")
         for batch in range(0, len(lines), 65536):
             digest.update("".join(lines[batch : batch + 65536].to_pylist()).encode())
@@ -106,35 +100,13 @@ def _split_order(name: str) -> tuple[str, int, str]:
     return protocol, {"train": 0, "val": 1}.get(side, 2), side
 
 
-def _label_column(label_sets: Sequence[LabelSet], label_set: LabelSet) -> str:
+def label_column(label_sets: Sequence[LabelSet], label_set: LabelSet) -> str:
     return "label" if label_set.name == label_sets[0].name else f"label_{label_set.name}"
 
 
 def label_of(cell: int | list[int] | None) -> Label:
     """The inverse of how a label is written into the table."""
     return UNLABELLED if cell is None else cell if isinstance(cell, int) else tuple(cell)
-
-
-def make_manifest(clips: Sequence[Clip], outcomes: pa.Table, description: Description) -> Manifest:
-    """`outcomes` has the OUTCOME columns, with one row for each clip."""
-    columns = {"id": pa.array([clip.id for clip in clips], pa.string())}
-    for position, label_set in enumerate(description.label_sets):
-        labels = [clip.labels[position] for clip in clips]
-        columns[_label_column(description.label_sets, label_set)] = (
-            pa.array([None if x == UNLABELLED else x for x in labels], pa.list_(pa.int32()))
-            if label_set.multi_label
-            else pa.array(labels, pa.int32())
-        )
-    sources = [clip.source for clip in clips]
-    columns |= {
-        "group": pa.array([clip.group for clip in clips], pa.string()),
-        "splits": pa.array([clip.splits for clip in clips], pa.list_(pa.string())),
-        **{name: outcomes[name] for name in OUTCOME.names},
-        "source": pa.array([each and each.path for each in sources], pa.string()),
-        "source_bytes": pa.array([each and each.size_bytes for each in sources], pa.int64()),
-        "source_version": pa.array([each and each.version for each in sources], pa.string()),
-    }
-    return Manifest(pa.table(columns), description)
 
 
 def read_marker(store: Location) -> dict[str, Any] | None:

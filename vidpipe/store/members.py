@@ -18,7 +18,7 @@ from vidpipe.media.pixels import Converter, Picture
 from vidpipe.media.seek import Packet, decode_packets
 from vidpipe.media.source import open_video
 from vidpipe.packets import PACKET, Encoded, PacketTable, packets_needed
-from vidpipe.store import flow_codec
+from vidpipe.store import flow_codec, skeleton_codec
 from vidpipe.store.shards import Member
 from vidpipe.store.writing import file_digest
 
@@ -37,6 +37,10 @@ class MemberReader:
 
     def read(self, frames: Any = None) -> NDArray[Any]:
         """Takes frames in any order, with repeats."""
+        if self.encoding.codec == skeleton_codec.CODEC:
+            with self._blaming_store():
+                ((_, data),) = self._packets(self._table())
+                return skeleton_codec.decode_skeleton(data, self.encoding)[self._checked(frames)]
         wanted, positions = np.unique(self._checked(frames), return_inverse=True)
         height, width = self.encoding.height, self.encoding.width
         arrays: Iterator[NDArray[Any]]

@@ -62,13 +62,26 @@ class Store:
         return {label_set.name: label_set for label_set in self.contents.description.label_sets}
 
     @property
+    def actions(self) -> pa.Table:
+        """Of an untrimmed store: one row for each labelled span, with its `clip`."""
+        if "actions" not in self.manifest.column_names:
+            raise StoreError(f"{self.location} has no actions; `ingest --untrimmed` keeps them")
+        column = self.manifest["actions"].combine_chunks()
+        table = pa.Table.from_struct_array(pc.list_flatten(column))
+        clips = self.manifest.select(["id", "splits"]).take(pc.list_parent_indices(column))
+        return table.add_column(1, "clip", clips["id"]).append_column("splits", clips["splits"])
+
+    @property
     def root(self) -> str:
         return self.contents.description.root
 
     def read(
         self, clip_id: str, stream: str | None = None, frames: Sequence[int] | None = None
     ) -> NDArray[Any]:
-        """(T, H, W, 3) uint8 RGB for pictures, (T, H, W, 2) float32 pixels for flow."""
+        """(T, H, W, 3) uint8 RGB for pictures, (T, H, W, 2) float32 pixels for flow.
+
+        Skeletons are (T, body, joint, xyz) float32 metres, and all zero where a body is absent.
+        """
         return self.reader(clip_id, stream or self.root).read(frames)
 
     def shard_urls(self, split: str | None, stream: str | None = None) -> list[str]:

@@ -79,8 +79,10 @@ def write_stream(store: Location, stream: Stream) -> None:
     write_json(store, f"{stream.name}/stream.json", data)
 
 
-def read_catalog(store: Location, stream: Stream) -> pa.Table:
-    return read_table(store, stream.catalog_path, READER_COLUMNS)
+def read_catalog(
+    store: Location, stream: Stream, columns: Sequence[str] = READER_COLUMNS
+) -> pa.Table:
+    return read_table(store, stream.catalog_path, columns)
 
 
 def commit_stream(
@@ -88,9 +90,10 @@ def commit_stream(
 ) -> tuple[Stream, pa.Table]:
     """Makes finished shards readable, and removes the files that they supersede."""
     paths = [f"{stream.name}/{index_name(shard)}" for shard in shards]
+    columns = [*READER_COLUMNS, "digest"]
     with ThreadPoolExecutor(1 if store.is_local else 16) as pool:
-        indexes = list(pool.map(lambda path: read_table(store, path, READER_COLUMNS), paths))
-    catalog = pa.concat_tables([INDEX.empty_table().select(READER_COLUMNS), *indexes])
+        indexes = list(pool.map(lambda path: read_table(store, path, columns), paths))
+    catalog = pa.concat_tables([INDEX.empty_table().select(columns), *indexes])
     tars = pc.unique(catalog["tar"]).drop_null().to_pylist()
     failed = catalog.filter(catalog["error"].is_valid())
     commit = Commit(

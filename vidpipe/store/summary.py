@@ -27,16 +27,16 @@ def info(store: PathLike | Store | None = None) -> Summary:
 
 def summarise_manifest(manifest: Manifest) -> Summary:
     table, description = manifest.table, manifest.description
-    failed = table.filter(pc.equal(table["status"], "failed")).select(["id", "source", "error"])
+    failed = table.select(["id", "source", "error"]).filter(pc.equal(table["status"], "failed"))
+    table = table.select([name for name in ("status", "actions") if name in table.column_names])
     return {
         "dataset": description.dataset,
+        "edition": description.edition,
         "fingerprint": manifest.fingerprint(),
         **_summarise_labels(manifest.label_set()),
         "label_sets": {each.name: _summarise_labels(each) for each in description.label_sets},
-        "clips": _counts(table["status"]),
-        "splits": {
-            split: _counts(table["status"].take(manifest.rows(split))) for split in manifest.splits
-        },
+        "clips": _counts(table),
+        "splits": {split: _counts(table.take(manifest.rows(split))) for split in manifest.splits},
         "streams": {},
         "failures": [{**row, "stream": description.root} for row in failed.to_pylist()],
         "notes": description.notes,
@@ -49,12 +49,16 @@ def _summarise_labels(label_set: LabelSet) -> Summary:
         "multi_label": label_set.multi_label,
         "mirrored_pairs": [list(pair) for pair in label_set.mirrored_pairs],
         "never_flipped": label_set.never_flipped,
+        "class_subsets": {name: list(classes) for name, classes in label_set.subsets.items()},
     }
 
 
-def _counts(statuses: pa.ChunkedArray) -> dict[str, int]:
-    counts = {row["values"]: row["counts"] for row in pc.value_counts(statuses).to_pylist()}
-    return {"listed": len(statuses), **{status: counts.get(status, 0) for status in STATUSES}}
+def _counts(clips: pa.Table) -> dict[str, int]:
+    found = {row["values"]: row["counts"] for row in pc.value_counts(clips["status"]).to_pylist()}
+    counts = {"listed": len(clips), **{status: found.get(status, 0) for status in STATUSES}}
+    if "actions" in clips.column_names:
+        counts["actions"] = pc.sum(pc.list_value_length(clips["actions"])).as_py()
+    return counts
 
 
 def _summarise_stream(store: Store, name: str) -> Summary:

@@ -8,8 +8,9 @@ import tarfile
 import zlib
 from typing import IO
 
+from vidpipe.errors import BadClipError
 from vidpipe.locations import Location
-from vidpipe.packets import Encoded
+from vidpipe.packets import Result
 from vidpipe.store.shards import Entry, Member, ShardIndex, write_index
 from vidpipe.store.writing import digest_of, file_digest, publish
 
@@ -39,7 +40,11 @@ class ShardWriter:
         self._tar = tarfile.TarFile(fileobj=draft, mode="w", copybufsize=1 << 20)
         self._entries: list[Entry] = []
 
-    def add(self, entry: Entry, file: IO[bytes], encoded: Encoded) -> None:
+    def add(self, entry: Entry, result: Result) -> None:
+        if isinstance(result, BadClipError):
+            self._entries.append(dataclasses.replace(entry, error=str(result)))
+            return
+        file, encoded = result
         key, table = sample_key(entry.id), encoded.packets.tobytes()
         member = Member(
             entry.id,
@@ -52,9 +57,6 @@ class ShardWriter:
         )
         add_to_tar(self._tar, f"{key}.json", io.BytesIO(entry.sample.encode()))
         self._entries.append(dataclasses.replace(entry, member=member, digest=file_digest(file)))
-
-    def add_failure(self, entry: Entry, error: str) -> None:
-        self._entries.append(dataclasses.replace(entry, error=error))
 
     def commit(self) -> ShardIndex:
         self._tar.close()

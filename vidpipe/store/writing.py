@@ -71,3 +71,11 @@ def write_table(store: Location, name: str, table: pa.Table) -> None:
 def remove(store: Location, name: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         store.fs.rm_file(store.path(name))
+
+
+def remove_folder(store: Location, folder: str) -> None:
+    """Of a folder without subfolders. fsspec's recursive removal would take names as patterns."""
+    for name in store.sizes(folder):
+        remove(store, f"{folder}/{name}")
+    with contextlib.suppress(OSError):
+        store.fs.rmdir(store.path(folder))
