@@ -12,6 +12,7 @@ from tests.videos import barcodes, decode, moving_texture, read_barcodes, write_
 from vidpipe import BadClipError
 from vidpipe.media.pixels import fit_short_side
 from vidpipe.media.source import open_video
+from vidpipe.packets import packets_needed
 
 FORMATS = {
     "b-frames.mp4": {},
@@ -136,3 +137,9 @@ def test_playlists_reach_no_other_file_or_address(source, monkeypatch):
     assert requests == []
     for name in ("a/playlist", "a/concat"):
         assert found[name]["error"] == "not a video file in a supported container"
+
+
+def test_unwanted_b_frames_are_not_decoded(tmp_path):
+    write_video(tmp_path / "source/a/x.mp4", barcodes(120))
+    table = ingest_folder(tmp_path / "source").reader("a/x", "rgb").copy_to(io.BytesIO()).packets
+    assert table["frame"][packets_needed(table, np.array([33]))].tolist() == [24, 28, 32, 36, 33]

@@ -27,7 +27,7 @@ class VideoRecipe:
 
     short_side: int | None = 256
     fps: float | None = None
-    crf: float = 18
+    crf: float = 20
     keep_bitstream: bool = False
     untrimmed: bool = False
 

@@ -64,7 +64,7 @@ def demo(folder: str, workers: int | None) -> None:
 @options.mirror_pairs_option
 @options.short_side_option
 @click.option("--fps", type=float, help="Resample videos to this rate; the rate of frame folders.")
-@click.option("--crf", type=float, default=18, help="x264 quality of re-encoded videos.")
+@click.option("--crf", type=float, default=20, help="x264 quality of re-encoded videos.")
 @click.option("--keep-bitstream", is_flag=True, help="Never re-encode or scale: exact but slower.")
 @click.option("--dry-run", is_flag=True, help="Only list: decode and write nothing.")
 @options.job_options

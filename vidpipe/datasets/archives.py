@@ -104,8 +104,9 @@ class Archive:
 
 
 def find_archives(tree: Tree) -> list[Archive]:
-    archives = [(file,) for file in tree.files if _ARCHIVE_NAME.fullmatch(file.path)]
-    stems = {match[1] for file in tree.files if (match := _PIECE_NAME.fullmatch(file.path))}
+    others = [file for file in tree.files if not file.path.endswith((".mp4", ".webm", ".skeleton"))]
+    archives = [(file,) for file in others if _ARCHIVE_NAME.fullmatch(file.path)]
+    stems = {match[1] for file in others if (match := _PIECE_NAME.fullmatch(file.path))}
     pieces = []
     for each in sorted(stems):
         matches = ((_PIECE_NAME.fullmatch(file.path), file) for file in tree.around().files)

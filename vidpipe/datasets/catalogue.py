@@ -13,6 +13,7 @@ from vidpipe.datasets.checks import count_notes
 from vidpipe.datasets.mirror import with_stated_pairs
 from vidpipe.datasets.request import Adapter, Request
 from vidpipe.datasets.selection import untrimmed, with_classes
+from vidpipe.datasets.tree import collector_paused
 from vidpipe.errors import SourceError, UsageError, require
 from vidpipe.records import UNLABELLED, Clip, LabelSet, Listing
 
@@ -58,7 +59,8 @@ class Selection:
     untrimmed: bool
 
     def list(self, request: Request) -> Listing:
-        listing = self.adapter(request)
+        with collector_paused():
+            listing = self.adapter(request)
         _check_ids(listing.clips)
         _check_labels(listing.clips, listing.label_sets)
         if self.mirror_pairs is not None:

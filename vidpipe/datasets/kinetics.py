@@ -1,17 +1,15 @@
 """Kinetics 400, 600, 700 and 700-2020, in any of the usual layouts."""
 
-import dataclasses
 import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from vidpipe.datasets.annotations import Annotation, by_split, find_lists
 from vidpipe.datasets.cards import card, not_found
 from vidpipe.datasets.checks import refuse_rivals, unlisted_note
 from vidpipe.datasets.mirror import published_classes
-from vidpipe.datasets.names import SPLIT_NAMES, extension, split_in_name, stem
+from vidpipe.datasets.names import SPLIT_NAMES, base_name, extension, split_in_name, stem
 from vidpipe.datasets.request import Request
 from vidpipe.datasets.tables import read_table, whole_number
 from vidpipe.errors import SourceError
@@ -23,41 +21,51 @@ _LIST_NAME = (
 )
 _EDITION = re.compile(r"(?<![a-z])k(?:inetics)?[-_ ]?(400|600|700)(?!\d)([-_]2020)?")
 _YOUTUBE_ID = re.compile(r"[\w-]{11}", re.ASCII)
-_FILE_NAME = re.compile(r"([\w-]{11})(?:_(\d{1,9})_(\d{1,9}))?", re.ASCII)
+_TIMED_NAME = re.compile(r"([\w-]{11})_(\d{1,9})_(\d{1,9})", re.ASCII)
 _ID_LENGTH = 11
 
 
-class _Row(NamedTuple):
-    id: str
-    label: str
-    split: str
-    annotation: Annotation
-    line: int
+_Listed = dict[str, tuple[str, tuple[str, ...]]]
+"""By clip id: the folded label, which may be empty, and the splits."""
 
 
 def list_clips(request: Request) -> Listing:
-    facts, lists = card("kinetics"), _find_lists(request)
-    rows = [row for annotation in lists for row in _read_list(annotation)]
-    edition, notes = _edition(request, lists, {row.label for row in rows if row.label})
+    lists = _find_lists(request)
+    listed, first_use = _read_lists(lists)
+    edition, notes = _edition(request, lists, set(first_use) - {""})
     classes = _classes(edition)
     labels = {_folded(name): label for label, name in enumerate(classes)} | {"": UNLABELLED}
-    merged: dict[str, tuple[int, tuple[str, ...]]] = {}
-    for row in rows:
-        if row.label not in labels:
-            problem = f"{row.label!r} is not a class of Kinetics-{edition}"
-            raise row.annotation.error(row.line, problem)
-        label, splits = merged.get(row.id, (UNLABELLED, ()))
-        if UNLABELLED != label != labels[row.label] != UNLABELLED:
-            raise row.annotation.error(row.line, f"{row.id} is listed before as {classes[label]}")
-        merged[row.id] = max(label, labels[row.label]), tuple(sorted({*splits, row.split}))
-    del rows
+    for name, (annotation, line) in first_use.items():
+        if name not in labels:
+            raise annotation.error(line, f"{name!r} is not a class of Kinetics-{edition}")
     videos = request.source.videos()
-    clips, superseded = _match_videos(merged, videos, classes)
+    finder, clips = _VideoFinder(videos, listed, set(labels) - {""}), []
+    cells = {name: (label,) for name, label in labels.items()}
+    for clip_id, (name, splits) in listed.items():
+        file, error = finder.find(clip_id, name)
+        clips.append(Clip(clip_id, file, cells[name], splits, clip_id[:_ID_LENGTH], error=error))
+    superseded = finder.superseded
+    del finder, listed
     if superseded:
         notes.append(f"Replacements supersede {len(superseded):,} files.")
     notes += unlisted_note((file for file in videos if file.path not in superseded), clips)
-    published = facts["edition_counts"][edition]
+    published = card("kinetics")["edition_counts"][edition]
     return Listing((published_classes(classes),), clips, notes, published, edition)
+
+
+def _read_lists(lists: Sequence[Annotation]) -> tuple[_Listed, dict[str, tuple[Annotation, int]]]:
+    """Also returns where each label first stands."""
+    listed: _Listed = {}
+    first_use: dict[str, tuple[Annotation, int]] = {}
+    shared = functools.cache(lambda *values: values)  # one object for all clips that are alike
+    for annotation in lists:
+        for line, clip_id, name, split in _read_list(annotation):
+            first_use.setdefault(name, (annotation, line))
+            before, splits = listed.get(clip_id, ("", ()))
+            if before and name and before != name:
+                raise annotation.error(line, f"{clip_id} is listed before as {before}")
+            listed[clip_id] = shared(name or before, tuple(sorted({*splits, split})))
+    return listed, first_use
 
 
 def _classes(edition: str) -> list[str]:
@@ -87,7 +95,7 @@ def _find_lists(request: Request) -> list[Annotation]:
     return list(by_split([(_split_of(each) or "", each) for each in lists]).values())
 
 
-def _read_list(annotation: Annotation) -> Iterator[_Row]:
+def _read_list(annotation: Annotation) -> Iterator[tuple[int, str, str, str]]:
     table = read_table(annotation, ["youtube_id", "time_start", "time_end"])
     named_split = _split_of(annotation)
     for line, cells in table.select("youtube_id", "time_start", "time_end", "label", "split"):
@@ -106,9 +114,7 @@ def _read_list(annotation: Annotation) -> Iterator[_Row]:
             raise annotation.error(line, f"the split {cells[4]!r} is not train, val or test")
         if "label" in table.columns and not cells[3] and split in ("train", "val"):
             raise annotation.error(line, "the label is empty")
-        yield _Row(
-            f"{youtube_id}_{start:06d}_{end:06d}", _folded(cells[3]), split, annotation, line
-        )
+        yield line, f"{youtube_id}_{start:06d}_{end:06d}", _folded(cells[3]), split
 
 
 def _edition(
@@ -132,59 +138,48 @@ def _edition(
     raise SourceError(f"the lists fit Kinetics-{' and '.join(best)}. Choose with --edition.")
 
 
-def _match_videos(
-    listed: dict[str, tuple[int, tuple[str, ...]]], videos: Iterable[SourceFile], classes: list[str]
-) -> tuple[list[Clip], set[str]]:
-    """Returns the clips, and the paths that replacements supersede."""
-    originals: dict[str, list[SourceFile]] = {}
-    replacements: dict[str, list[SourceFile]] = {}
-    for file in videos:
-        if match := _FILE_NAME.fullmatch(stem(file.path)):
-            is_replacement = "replacement" in f"{file.archive}{file.path}".lower()
-            name = f"{match[1]}_{int(match[2]):06d}_{int(match[3]):06d}" if match[2] else match[1]
-            if is_replacement:
-                replacements.setdefault(match[1], []).append(file)
-            else:
-                originals.setdefault(name, []).append(file)
-    uses = Counter(clip_id[:_ID_LENGTH] for clip_id in listed)
-    clips, superseded = [], set[str]()
-    for clip_id, (label, splits) in listed.items():
-        youtube_id = clip_id[:_ID_LENGTH]
-        files = originals.get(clip_id) or originals.get(youtube_id, [])
-        better = replacements.get(youtube_id, [])
-        if uses[youtube_id] > 1:
-            class_name = _folded(classes[label]) if label != UNLABELLED else None
-            files, better = (
-                [f for f in x if _is_for(f, clip_id, class_name)] for x in (files, better)
-            )
-        if better:
-            superseded.update(file.path for file in files)
-            files = better
+class _VideoFinder:
+    """Files are named by id and times, or by id alone. A replacement needs only the id."""
+
+    def __init__(self, videos: Iterable[SourceFile], ids: Iterable[str], classes: set[str]) -> None:
+        uses = Counter(clip_id[:_ID_LENGTH] for clip_id in ids)
+        self._uses = {youtube_id: count for youtube_id, count in uses.items() if count > 1}
+        del uses
+        self._classes = classes
+        self._files: dict[str, tuple[SourceFile, ...]] = {}
+        for file in videos:
+            youtube_id = base_name(file.path)[:_ID_LENGTH]
+            self._files[youtube_id] = (*self._files.get(youtube_id, ()), file)
+        self.superseded: set[str] = set()
+
+    def find(self, clip_id: str, class_name: str) -> tuple[SourceFile | None, str | None]:
+        """The file, or perhaps the reason why there is none."""
+        youtube_id, error = clip_id[:_ID_LENGTH], None
+        uses = self._uses.get(youtube_id, 1)
+        timed: list[SourceFile] = []
+        bare: list[SourceFile] = []
+        replacements = []
+        for file in self._files.get(youtube_id, ()):
+            name = _clip_named(stem(file.path), clip_id)
+            if name == youtube_id and uses > 1:
+                folder = _folded(("", *file.path.split("/"))[-2])
+                name = name if folder == class_name != "" else None
+                if folder not in self._classes:
+                    error = f"{file.path} could be any of {uses} clips of that video"
+            if "replacement" in f"{file.archive}{file.path}".lower():
+                replacements += [file] * (uses == 1 or name in (clip_id, youtube_id))
+            elif name in (clip_id, youtube_id):
+                (timed if name == clip_id else bare).append(file)
+        files = replacements or timed or bare
+        if replacements:
+            self.superseded.update(file.path for file in timed + bare)
         for other in files[1:]:
             refuse_rivals(files[0], other)
-        clip = Clip(clip_id, files[0] if files else None, (label,), splits, youtube_id)
-        if (
-            not files
-            and (rivals := originals.get(youtube_id))
-            and not _in_class(rivals[0], classes)
-        ):
-            error = f"{rivals[0].path} could be any of {uses[youtube_id]} clips of that video"
-            clip = dataclasses.replace(clip, error=error)
-        clips.append(clip)
-    return clips, superseded
+        return (files[0], None) if files else (None, error)
 
 
-def _folder(file: SourceFile) -> str:
-    return _folded(("", *file.path.split("/"))[-2])
-
-
-def _is_for(file: SourceFile, clip_id: str, class_name: str | None) -> bool:
-    """Of a video with several clips: a file's times say which it is, or else its class folder."""
-    match = _FILE_NAME.fullmatch(stem(file.path))
-    if match and match[2]:
-        return clip_id.endswith(f"_{int(match[2]):06d}_{int(match[3]):06d}")
-    return _folder(file) == class_name
-
-
-def _in_class(file: SourceFile, classes: list[str]) -> bool:
-    return _folder(file) in map(_folded, classes)
+def _clip_named(name: str, likely: str) -> str | None:
+    if name == likely or len(name) == _ID_LENGTH:
+        return name
+    match = _TIMED_NAME.fullmatch(name)
+    return match and f"{match[1]}_{int(match[2]):06d}_{int(match[3]):06d}"

@@ -1,6 +1,5 @@
 """What a file's name says about it."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 
@@ -30,7 +29,8 @@ def stem(path: str) -> str:
 
 
 def extension(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
+    _, dot, ending = base_name(path).rpartition(".")
+    return (dot + ending).lower() if dot else ""
 
 
 def is_clutter(name: str) -> bool:

@@ -45,7 +45,9 @@ def find_table(
     aliases: Mapping[str, str] | None = None,
 ) -> Table | None:
     """Column names are in lower case, with underscores between words."""
-    lines = io.StringIO(annotation.text)
+    lines = io.TextIOWrapper(
+        io.BytesIO(annotation.text.encode()), "utf-8"
+    )  # a StringIO is 4x larger
     for number, line in enumerate(itertools.islice(lines, _MAX_TITLE_ROWS), 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = next(_split(annotation, [line], separator, number, strict=False), (0, []))[1]
@@ -67,7 +69,7 @@ def _split(
     line = first
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, list(map(str.strip, cells))
             line = first + reader.line_num
     except csv.Error as error:
         raise annotation.error(line, f"a quoted cell is malformed: {error}") from None
@@ -87,6 +89,8 @@ def _checked(annotation: Annotation, rows: Iterator[Row], header: list[str]) -> 
 
 def whole_number(text: str) -> int | None:
     """Also `27.0`, which is what pandas and spreadsheets make of 27."""
+    if text.isascii() and text.isdigit() and len(text) < 19:  # nearly always, and twice as quick
+        return int(text)
     match = _WHOLE_NUMBER.fullmatch(text)
     return int(match[1]) if match else None
 

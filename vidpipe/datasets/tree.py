@@ -1,7 +1,9 @@
 """The files of a download, listed once."""
 
+import contextlib
 import copy
 import functools
+import gc
 import os
 import posixpath
 import stat
@@ -17,6 +19,18 @@ DEFAULT_FRAME_RATE = 30
 
 _Found = tuple[str, int, object]
 """A name, a size in bytes and a version."""
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """While millions of records are made, collecting cycles doubles the time and finds none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Tree:
@@ -83,6 +97,7 @@ class Tree:
         return files
 
     @functools.cached_property
+    @collector_paused()
     def _contents(self) -> tuple[list[SourceFile], list[SourceFile]]:
         location = self.location
         folders: Iterable[tuple[str, list[_Found]]]

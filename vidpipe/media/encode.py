@@ -15,9 +15,9 @@ from vidpipe.media.pixels import Converter, Picture, copy_colour_tags, frame_of
 from vidpipe.media.source import exact_rate
 from vidpipe.packets import DISPOSABLE, KEYFRAME, PACKET, Encoded, Encoding
 
-KEYFRAME_INTERVAL = 16
+KEYFRAME_INTERVAL = 24
 
-_LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": str(KEYFRAME_INTERVAL)}
+_LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": "16"}
 _FOR_BROWSERS = {"crf": "12", "preset": "veryfast"}
 
 
@@ -94,18 +94,23 @@ def write_for_browsers(pictures: Iterable[Picture], file: IO[bytes], fps: float 
     write_video(frames(), file, fps, _FOR_BROWSERS)
 
 
-def describe_mp4(file: IO[bytes]) -> Encoded:
-    """Lists the packets of an MP4 that vidpipe wrote, in which each is one frame."""
+def describe_mp4(file: IO[bytes], *, own_encoding: bool = True) -> Encoded:
+    """Lists the packets of an MP4 in which each is one frame.
+
+    In vidpipe's own encodings, nothing refers to a frame that is decoded after a later one.
+    """
     with open_container(file) as container:
         stream = container.streams.video[0]
         rows, times = [], []
         for packet in container.demux(stream):
             if packet.size:
-                flags = KEYFRAME * packet.is_keyframe | DISPOSABLE * packet.is_disposable
+                flags = KEYFRAME * packet.is_keyframe
                 rows.append((packet.pos, packet.size, zlib.crc32(packet), 0, flags))
                 times.append(packet.pts or 0)
         table = np.array(rows, PACKET)
         table["frame"][np.argsort(times)] = np.arange(len(table))
+        if own_encoding:
+            table["flags"][table["frame"] < np.maximum.accumulate(table["frame"])] |= DISPOSABLE
         codec = stream.codec_context
         fps = float(stream.average_rate or 0)
         config = codec.extradata or b""

@@ -16,7 +16,7 @@ from vidpipe.media.encode import describe_mp4
 from vidpipe.media.pixels import UPRIGHT, plane_array
 from vidpipe.media.seek import Packet, decode_packets
 from vidpipe.media.source import open_video, video_stream
-from vidpipe.packets import DISPOSABLE, KEYFRAME, PACKET, Encoded, Encoding
+from vidpipe.packets import KEYFRAME, PACKET, Encoded, Encoding
 
 WHOLE_FILE = "file"
 """The codec of a member that is a copy of its source, and is decoded from its start."""
@@ -48,7 +48,7 @@ def remux_if_exact(
         return None
     try:
         _remux(source, target, index_of_pts, video.fps)
-        encoded = describe_mp4(target)
+        encoded = describe_mp4(target, own_encoding=False)
         with blame_clip():
             exact = list(_checksums_by_group(target, encoded)) == list(enumerate(checksums))
     except BadClipError:  # the source decoded above, so it is this form of it that does not work
@@ -102,7 +102,6 @@ def _remux(
 
 def _checksums_by_group(file: IO[bytes], encoded: Encoded) -> Iterator[tuple[int | None, object]]:
     table = encoded.packets
-    table["flags"] &= ~np.uint32(DISPOSABLE)  # a source's claim, which nothing here has checked
 
     def packets(start: int, stop: int) -> Iterator[Packet]:
         for offset, size, _, frame, _ in table[start:stop].tolist():

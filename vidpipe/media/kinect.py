@@ -27,6 +27,9 @@ _PROBLEMS = (
 )
 _FINE, _CUT_OFF, _BAD_FRAMES, _BAD_BODIES, _BAD_ID, _BAD_JOINTS, _BAD_XYZ, _EXTRA = range(8)
 
+# These allocate nothing, and counting references to `text` would take longer than the parsing.
+_inner = numba.njit(cache=True, forceinline=True, _nrt=False)
+
 Text = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
@@ -73,7 +76,7 @@ def _line_starts(text: Text, ends: Integers) -> Integers:
     return starts[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@_inner
 def _parse(
     text: Text,
     starts: Integers,
@@ -114,7 +117,7 @@ def _parse(
     return (_FINE, line, num_frames, count) if line + 1 == lines else (_EXTRA, line + 1, 0, 0)
 
 
-@numba.njit(cache=True, forceinline=True)
+@_inner
 def _digits(text: Text, position: int, value: np.uint64) -> tuple[np.uint64, int]:
     """Appends digits to `value`. Tracking ids have 17, which a float would not keep."""
     while _ZERO <= text[np.uint64(position)] <= _ZERO + 9:
@@ -123,7 +126,7 @@ def _digits(text: Text, position: int, value: np.uint64) -> tuple[np.uint64, int
     return value, position
 
 
-@numba.njit(cache=True)
+@_inner
 def _count(text: Text, start: int, limit: int) -> int:
     """A line of one whole number up to `limit`, or -1."""
     value, end = _digits(text, start, np.uint64(0))
@@ -133,7 +136,7 @@ def _count(text: Text, start: int, limit: int) -> int:
     return int(np.int64(value)) if is_number and text[end] == _NEWLINE else -1
 
 
-@numba.njit(cache=True, forceinline=True)
+@_inner
 def _number(text: Text, position: int) -> tuple[float, int]:
     """A decimal and the start of the next word, which is -1 if either is not on this line."""
     negative = text[position] == _MINUS

@@ -72,7 +72,7 @@ class Converter:
             "yuv444p" if width % 2 or height % 2 else "yuv420p",  # 4:2:0 needs even sides
             dst_colorspace=None if is_yuv else Colorspace.ITU601,
             dst_color_range=ColorRange.JPEG if is_full else ColorRange.MPEG,
-            interpolation=Interpolation.BICUBIC,
+            interpolation=Interpolation.AREA,
             threads=1,
         )
         return frame if self._orientation == UPRIGHT else self._turned(frame)
