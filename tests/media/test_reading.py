@@ -61,7 +61,7 @@ def test_rotation_and_mirroring_are_applied(tmp_path, quarter_turns, mirrored, k
     frames = np.stack(list(moving_texture([(0, 0)], 96, 64)))
     write_video(tmp_path / "source/a/x.mp4", frames, rotation=(90 * quarter_turns, mirrored))
     expected = np.rot90(frames, quarter_turns, axes=(1, 2))[:, :, :: -1 if mirrored else 1]
-    read = ingest_folder(tmp_path / "source", keep_bitstream=keep).read("a/x")
+    read = ingest_folder(tmp_path / "source", keep_bitstream=keep, crf=18).read("a/x")
     assert read.shape == expected.shape
     assert np.abs(read - expected.astype(int)).mean() < 4
 

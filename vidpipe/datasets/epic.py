@@ -103,7 +103,7 @@ def _read_list(dataset: str, split: str, annotation: Annotation) -> Iterator[_Se
         name, video, start, stop, verb, noun, narration = cells
         name = name.upper() if key == "narration_id" else str(whole_number(name))
         if name in ("", "None") or not _VIDEO_ID.fullmatch(video):
-            raise annotation.error(line, f"expected a {key} and a video such as P01_01")
+            raise annotation.error(line, f"{cells[0]!r}, {video!r} is no {key} and video id")
         span = Span(_time(annotation, line, start), _time(annotation, line, stop))
         if span.end_seconds <= span.start_seconds:
             raise annotation.error(line, f"it ends at {stop}, which is not after {start}")

@@ -112,8 +112,8 @@ def _read_list(annotation: Annotation) -> Iterator[tuple[int, str, str, str]]:
         split = named_split if named_split == "holdout" or not cells[4] else split
         if split is None:
             raise annotation.error(line, f"the split {cells[4]!r} is not train, val or test")
-        if "label" in table.columns and not cells[3] and split in ("train", "val"):
-            raise annotation.error(line, "the label is empty")
+        if not cells[3] and split in ("train", "val"):
+            raise annotation.error(line, "it has no label, which only test lists may lack")
         yield line, f"{youtube_id}_{start:06d}_{end:06d}", _folded(cells[3]), split
 
 

@@ -13,7 +13,7 @@ from vidpipe.errors import SourceError
 from vidpipe.records import UNLABELLED, Clip, Listing
 
 _NAMES = r"(something-something-v2-)?((labels|train|validation|val|test)\.json|test-answers\.csv)"
-_ANSWER = re.compile(r'["\s]*(\d+)["\s]*[;,\t|](.*)')
+_ANSWER = re.compile(r'^["\s]*([0-9]+)(?:\.0)?["\s]*[;,\t|](.*)')
 
 
 def list_clips(request: Request) -> Listing:
@@ -66,7 +66,7 @@ def _read_list(annotation: Annotation, labels: dict[str, int]) -> dict[str, int]
         label = UNLABELLED if is_unlabelled else labels.get(_folded(str(template)))
         if label is None:
             raise annotation.error_at(record["id"], f"the template {template!r} is no class")
-        if listed.setdefault(str(record["id"]), label) != label:
+        if listed.setdefault(str(record["id"]).strip(), label) != label:
             raise annotation.error_at(record["id"], f"{record['id']} is listed with two classes")
     return listed
 
@@ -74,7 +74,7 @@ def _read_list(annotation: Annotation, labels: dict[str, int]) -> dict[str, int]
 def _read_answers(annotation: Annotation, labels: dict[str, int]) -> dict[str, int]:
     """Names contain commas, so a row is split at its first separator only."""
     answers: dict[str, int] = {}
-    for line, text in annotation.rows(r'^["\s]*\d+["\s]*[;,\t|]'):
+    for line, text in annotation.rows("|".join([_ANSWER.pattern, *map(re.escape, labels)])):
         match = _ANSWER.fullmatch(text)
         label = labels.get(_folded(match[2].strip('";,|\t '))) if match else None
         if match is None or label is None:

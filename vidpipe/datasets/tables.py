@@ -14,7 +14,9 @@ SEPARATORS = ",;\t|"
 
 _MAX_TITLE_ROWS = 30
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(?:[.,]0{1,2})?", re.ASCII)
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+)", re.ASCII)
+_TIME = re.compile(
+    r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?((?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0?\d)?)", re.ASCII
+)
 
 Row = tuple[int, list[str]]
 """A line number and stripped cells."""
@@ -76,7 +78,7 @@ def _split(
 
 
 def _checked(annotation: Annotation, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
-    width = len(header)
+    width, is_empty = len(header), True
     for line, cells in rows:
         if not any(cells) or cells == header or cells == ["\x1a"]:
             continue
@@ -84,7 +86,10 @@ def _checked(annotation: Annotation, rows: Iterator[Row], header: list[str]) -> 
             if any(cells[width:]) or any(header[len(cells) :]):
                 raise annotation.error(line, f"it has {len(cells)} cells, and the header {width}")
             cells = (cells + [""] * width)[:width]
+        is_empty = False
         yield line, cells
+    if is_empty:
+        raise SourceError(f"{annotation.path} has a header, but lists no clips")
 
 
 def whole_number(text: str) -> int | None:

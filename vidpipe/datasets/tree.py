@@ -7,6 +7,7 @@ import gc
 import os
 import posixpath
 import stat
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -76,7 +77,7 @@ class Tree:
                 return _look_up(self.root.path(path), path)
             except (OSError, ValueError):
                 pass
-        matches = self._by_folded_path.get(path.casefold(), [])
+        matches = self._by_folded_path.get(_folded(path), [])
         matches = [file for file in matches if file.path == path] or matches
         return matches[0] if len(matches) == 1 else None
 
@@ -93,7 +94,7 @@ class Tree:
     def _by_folded_path(self) -> dict[str, list[SourceFile]]:
         files: dict[str, list[SourceFile]] = {}
         for file in (*self.files, *self.frame_folders):
-            files.setdefault(file.path.casefold(), []).append(file)
+            files.setdefault(_folded(file.path), []).append(file)
         return files
 
     @functools.cached_property
@@ -117,6 +118,10 @@ class Tree:
                 if not (frames and NUMBERED_FRAME.fullmatch(name))
             ]
         return sorted(files, key=lambda x: x.path), sorted(frame_folders, key=lambda x: x.path)
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _frame_folder(path: str, found: list[_Found]) -> SourceFile | None:

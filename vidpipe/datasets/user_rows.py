@@ -57,8 +57,8 @@ def _table_rows(annotation: Annotation, table: Table) -> Iterator[UserRow]:
     named_split = split_in_name(annotation.path)
     for line, cells in table.select("path", "split", "group", "start", "end", "id", *label_columns):
         path, split, group, start, end, clip_id = cells[:6]
-        if not path:
-            raise annotation.error(line, "the path is empty")
+        if path.lower() in ("", "total", "sum"):
+            raise annotation.error(line, f"the path is {path!r}, so this row is no clip")
         # Class names often contain commas, so those separate only in a column called `labels`.
         labels = [
             word.strip(" '\"")

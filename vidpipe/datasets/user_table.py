@@ -2,6 +2,8 @@
 
 import dataclasses
 import posixpath
+import re
+import unicodedata
 from collections.abc import Sequence
 
 from vidpipe.datasets.annotations import Annotation, find_lists
@@ -18,6 +20,8 @@ from vidpipe.errors import SourceError
 from vidpipe.records import UNLABELLED, Clip, Label, Listing, SourceFile
 
 MAX_CLASSES = 100_000
+
+_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|(?i:nan|n/a|null)|NA")
 
 
 def list_clips(request: Request) -> Listing:
@@ -71,13 +75,13 @@ def _classes(rows: Sequence[UserRow]) -> tuple[list[str], dict[str, int]]:
     is_numeric = bool(names) and len(numbers) == len(names)
     for row in rows:
         for name in row.labels:
-            if name.startswith("#") or (is_numeric and not -1 <= numbers[name] < MAX_CLASSES):
+            if _NO_VALUE.fullmatch(name) or (is_numeric and not -1 <= numbers[name] < MAX_CLASSES):
                 raise row.annotation.error(row.line, f"{name!r} cannot be a class")
     if is_numeric:
         return [str(number) for number in range(max(numbers.values()) + 1)], numbers
     spelling: dict[str, str] = {}
     for name in names:
-        spelling.setdefault(_folded(name), name)
+        spelling.setdefault(_folded(name), " ".join(name.split()))
     classes = sort_classes(spelling.values())
     index = {_folded(name): label for label, name in enumerate(classes)}
     return classes, {name: index[_folded(name)] for name in names}
@@ -85,7 +89,8 @@ def _classes(rows: Sequence[UserRow]) -> tuple[list[str], dict[str, int]]:
 
 def _folded(name: str) -> str:
     """Single letters keep their case, as in an alphabet."""
-    return " ".join(name.casefold().split()) if len(name) > 1 else name
+    name = unicodedata.normalize("NFKC", name)
+    return " ".join(name.casefold().rstrip(".").split()) if len(name) > 1 else name
 
 
 def _clean(path: str) -> str:
