@@ -15,7 +15,7 @@ from vidpipe.build.packing import new_file, usable_index
 from vidpipe.build.preparing import RootRecipe, prepare
 from vidpipe.build.recipes import recipe_json
 from vidpipe.build.runner import Task
-from vidpipe.datasets.archives import Chunks
+from vidpipe.datasets.archive_formats import Chunks
 from vidpipe.locations import Location
 from vidpipe.records import SourceFile, Span
 from vidpipe.store.shards import Entry

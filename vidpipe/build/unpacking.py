@@ -8,7 +8,8 @@ import pyarrow as pa
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Spans, Staging
 from vidpipe.datasets.annotations import ANNOTATION_EXTENSIONS, check_size
-from vidpipe.datasets.archives import Archive, Chunks, Packed, find_archives
+from vidpipe.datasets.archive_formats import Chunks, Packed
+from vidpipe.datasets.archives import Archive, find_archives
 from vidpipe.datasets.names import VIDEO_EXTENSIONS, base_name, extension
 from vidpipe.datasets.ntu import SKELETON_EXTENSION
 from vidpipe.datasets.tree import Tree

@@ -1,21 +1,25 @@
 """Reading archives from start to end. Members are never written under their own names."""
 
-import bz2
-import gzip
 import io
-import lzma
-import os
 import posixpath
 import re
-import tarfile
 import tempfile
-import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-from vidpipe.datasets.names import base_name, is_clutter
+from vidpipe.datasets.archive_formats import (
+    DAMAGE,
+    Chunks,
+    OnRead,
+    Packed,
+    chunks_of,
+    rar_members,
+    tar_members,
+    zip_members,
+)
+from vidpipe.datasets.names import base_name, extension, is_clutter
 from vidpipe.datasets.tree import Tree
 from vidpipe.errors import SourceError
 from vidpipe.locations import Location
@@ -26,21 +30,9 @@ MAX_EXPANSION = 100
 MAX_DEPTH = 3
 
 _FREE_EXPANSION_BYTES = 256 << 20
-_CHUNK_BYTES = 1 << 20
 _ARCHIVE_NAME = re.compile(r".*\.(zip|rar|tar|tgz|tar\.(gz|bz2|xz))", re.IGNORECASE)
 _PIECE_NAME = re.compile(r"(.*(?:something-v2|\.tar\.gz|\.tgz)[-._])(\d\d+)", re.IGNORECASE)
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error)
-
-Chunks = Iterator[bytes]
-
-
-class Packed(NamedTuple):
-    """A member. Its chunks can be read only until the next member is asked for."""
-
-    path: str
-    size_bytes: int
-    chunks: Chunks
+_SEEKING_READERS = {".zip": zip_members, ".rar": rar_members}
 
 
 @dataclass(frozen=True)
@@ -62,15 +54,15 @@ class Archive:
     def version(self) -> str:
         return f"{self.size_bytes} {zlib.crc32(str([x.version for x in self.pieces]).encode())}"
 
-    def members(
-        self, on_read: Callable[[int], object] = int, nested: bool = True
-    ) -> Iterator[Packed]:
-        """Also those of archives within it. `on_read` is told the compressed bytes as they pass."""
+    def members(self, on_read: OnRead = int, nested: bool = True) -> Iterator[Packed]:
+        """Also those of archives within it."""
         allowed = _FREE_EXPANSION_BYTES + MAX_EXPANSION * self.size_bytes
 
         def walk(file: IO[bytes], path: str, depth: int) -> Iterator[Packed]:
             nonlocal allowed
-            for name, size, chunks in _guarded(self.path, _entries(file, path)):
+            for name, size, chunks in _guarded(
+                self.path, _members(file, path, on_read if depth == 1 else int)
+            ):
                 allowed -= size
                 if allowed < 0 or size > MAX_MEMBER_BYTES:
                     raise SourceError(f"{self.path} expands beyond vidpipe's limits, at {name!r}")
@@ -83,22 +75,21 @@ class Archive:
                 elif depth == MAX_DEPTH:
                     raise SourceError(f"{self.path} nests archives more than {MAX_DEPTH} deep")
                 else:
-                    with tempfile.TemporaryFile() as copy:
+                    with tempfile.NamedTemporaryFile() as copy:
                         copy.writelines(_guarded(self.path, chunks))
                         copy.seek(0)
                         yield from walk(copy, inner, depth + 1)
 
-        if self.path.lower().endswith(".zip"):  # a zip needs seeking
+        if extension(self.path) in _SEEKING_READERS:
             with self.root.open(self.path) as file:
                 yield from walk(file, self.path, 1)
-            on_read(self.size_bytes)
         else:
             yield from walk(io.BufferedReader(_Joined(self._chunks(on_read))), self.path, 1)
 
-    def _chunks(self, on_read: Callable[[int], object]) -> Chunks:
+    def _chunks(self, on_read: OnRead) -> Chunks:
         for piece in self.pieces:
             with self.root.open(piece.path) as file:
-                for chunk in _chunks_of(file):
+                for chunk in chunks_of(file):
                     on_read(len(chunk))
                     yield chunk
 
@@ -135,68 +126,12 @@ class _Joined(io.RawIOBase):
 def _guarded(path: str, items: Iterable[Any]) -> Iterator[Any]:
     try:
         yield from items
-    except (*_DAMAGE, EOFError, NotImplementedError, RuntimeError) as error:
+    except DAMAGE as error:
         raise SourceError(
             f"{path} cannot be read to its end: {error}. Download it again, or unpack it yourself."
         ) from error
 
 
-def _chunks_of(file: IO[bytes]) -> Chunks:
-    while chunk := file.read(_CHUNK_BYTES):
-        yield chunk
-
-
-def _entries(file: IO[bytes], path: str) -> Iterator[Packed]:
-    readers = {".zip": _zip_entries, ".rar": _rar_entries}
-    return readers.get(path[-4:].lower(), _tar_entries)(file)
-
-
-def _zip_entries(file: IO[bytes]) -> Iterator[Packed]:
-    def chunks(member: zipfile.ZipInfo) -> Chunks:
-        with archive.open(member) as opened:
-            yield from _chunks_of(opened)
-
-    with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            if not member.is_dir():
-                yield Packed(member.filename, member.file_size, chunks(member))
-
-
-def _tar_entries(file: Any) -> Iterator[Packed]:
-    # tarfile's own decompression of streams checks neither the length nor the checksum.
-    decompress = _DECOMPRESSORS.get(file.peek(2)[:2])
-    file = decompress(file) if decompress else file
-    with tarfile.open(fileobj=file, mode="r|", bufsize=1 << 16) as archive:
-        while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
-            if member.isfile():
-                yield Packed(member.name, member.size, _chunks_of(archive.extractfile(member)))  # type: ignore[arg-type]
-        if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
-            raise EOFError("it is cut off")
-        for _ in zip(range(64), _chunks_of(file), strict=False):  # on to the checksum
-            pass
-
-
-def _rar_entries(file: IO[bytes]) -> Iterator[Packed]:
-    try:
-        import libarchive
-    except (OSError, AttributeError, TypeError) as error:
-        raise SourceError(
-            "reading RAR needs the system's libarchive (`apt install libarchive13` or "
-            "`conda install libarchive`). Install it, or unpack the archive yourself."
-        ) from error
-
-    def translated(items: Iterable[Any]) -> Iterator[Any]:
-        try:
-            yield from items
-        except libarchive.ArchiveError as error:
-            raise RuntimeError(error.msg or "it is damaged") from error
-
-    def entries() -> Iterator[Packed]:
-        with libarchive.stream_reader(file, block_size=_CHUNK_BYTES) as archive:
-            for member in archive:
-                if member.isfile:
-                    chunks = translated(member.get_blocks(_CHUNK_BYTES))
-                    yield Packed(os.fsdecode(member.pathname), member.size, chunks)
-
-    return translated(entries())
+def _members(file: IO[bytes], path: str, on_read: OnRead) -> Iterator[Packed]:
+    reader = _SEEKING_READERS.get(extension(path))
+    return reader(file, on_read) if reader else tar_members(file)
