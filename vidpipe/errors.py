@@ -29,6 +29,10 @@ class DamagedError(StoreError):
     """Stored bytes are not the ones that were written."""
 
 
+class ScoresError(VidpipeError):
+    """Scores are unreadable, or do not cover a split exactly."""
+
+
 class JobError(VidpipeError):
     """A job stopped for a reason that is no clip's fault."""
 

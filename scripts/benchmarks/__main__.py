@@ -6,11 +6,26 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, ingesting, pipelines
+from benchmarks import flow_quality, ingesting, loading, pipelines
 from benchmarks.measuring import Bench
 
-SECTIONS = {"pipelines": pipelines.run, "flow-quality": flow_quality.run, "ingest": ingesting.run}
-LIBRARIES = ["vidpipe", "av", "opencv-python-headless", "numba", "numpy", "distributed", "torch"]
+SECTIONS = {
+    "pipelines": pipelines.run,
+    "flow-quality": flow_quality.run,
+    "ingest": ingesting.run,
+    "loading": loading.run,
+}
+LIBRARIES = [
+    "vidpipe",
+    "av",
+    "opencv-python-headless",
+    "numba",
+    "numpy",
+    "distributed",
+    "torch",
+    "torchcodec",
+    "decord",
+]
 
 
 def processor() -> str:

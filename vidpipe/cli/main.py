@@ -9,7 +9,7 @@ import click
 import vidpipe
 from vidpipe.cli import options
 from vidpipe.cli.options import show
-from vidpipe.cli.report import describe, describe_audit, describe_diff, printable
+from vidpipe.cli.report import describe, describe_audit, describe_diff, describe_results, printable
 from vidpipe.errors import UsageError, VidpipeError
 
 
@@ -155,3 +155,44 @@ def diff(first: str, second: str, strict: bool, as_json: bool) -> None:
     click.echo(json.dumps(report, indent=2) if as_json else describe_diff(report))
     if strict and not report["same"]:
         raise VidpipeError("the stores differ, which --strict forbids")
+
+
+@main.command(epilog="Example: vidpipe evaluate ucf101.vidpipe split1.npz split2.npz split3.npz")
+@click.argument("paths", metavar="[STORE] SCORES...", nargs=-1, required=True)
+@click.option("--split", help="The split.  [default: the one that the ids fit]")
+@options.label_option
+@options.streams_option
+@click.option(
+    "--average",
+    type=click.Choice(["softmax", "logits"]),
+    default="softmax",
+    help="What is averaged over a clip's views.",
+)
+@options.json_option
+def evaluate(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Compute metrics from scores in NPZ, CSV or JSON files, one for each split."""
+    store, *files = (None, *paths) if len(paths) == 1 or Path(paths[0]).is_file() else paths
+    result = vidpipe.evaluate(store, files if files[1:] else files[0], **arguments)  # type: ignore[arg-type]
+    click.echo(json.dumps(result, indent=2) if as_json else describe_results(result))
+
+
+@main.command(epilog="Example: vidpipe export ucf101.vidpipe plain --format videos --streams aff")
+@click.argument("paths", metavar="[STORE] OUTPUT", nargs=-1, required=True)
+@click.option(
+    "--format",
+    type=click.Choice(["tars", "videos"]),
+    default="tars",
+    help="Tars with all streams merged, or video files with `path label` lists.",
+)
+@options.streams_option
+@click.option("--split", help="Only this split.")
+@options.label_option
+def export(paths: tuple[str, ...], **arguments: Any) -> None:
+    """Copy a store into a form that other code reads."""
+    if len(paths) > 2:
+        raise UsageError("export takes a STORE and one OUTPUT folder")
+    result = vidpipe.export(paths[0] if paths[1:] else None, paths[-1], **arguments)
+    click.echo(
+        f"Wrote {result['exported']:,} clips to {result['output']}, listed in "
+        f"{', '.join(result['lists'])}. {result['unavailable']:,} were missing or failed."
+    )

@@ -52,6 +52,8 @@ short_side_option = click.option(
 classes_option = click.option(
     "--classes", metavar="A,B,...", callback=_names, help="Keep only these classes."
 )
+streams_option = click.option("--streams", metavar="A,B,...", callback=_names, help="The streams.")
+label_option = click.option("--label", metavar="SET", help="A label set, such as noun.")
 mirror_pairs_option = click.option(
     "--mirror-pairs",
     metavar="A:B,...|none",

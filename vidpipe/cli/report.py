@@ -98,3 +98,42 @@ def describe_diff(report: dict[str, Any]) -> str:
     for name, ids in report["differences"].items():
         lines += [f"{name.replace('_', ' ')} ({len(ids):,}): {some(ids, 6)}"] if ids else []
     return printable(lines)
+
+
+_METRIC_NAMES = {
+    "top1": "top-1 over clips",
+    "top5": "top-5 over clips",
+    "mean_class_accuracy": "top-1 over classes",
+    "mean_average_precision": "mean average precision",
+    "precision": "precision",
+    "recall": "recall",
+}
+
+
+def describe_results(report: dict[str, Any]) -> str:
+    lines = [line for result in report.get("splits", [report]) for line in _result_lines(result)]
+    if "mean" in report:
+        lines.append(f"Mean over {len(report['splits'])} splits: {_metrics(report['mean'])}")
+    elif (report["split"] or "").startswith("split"):
+        lines.append("This is one split. For the usual mean, give the scores of all three.")
+    return printable(lines)
+
+
+def _result_lines(result: dict[str, Any]) -> Iterator[str]:
+    counts = ["listed", "scored", "unavailable"] + ["unlabelled"] * bool(result["unlabelled"])
+    yield (
+        f"{result['split'] or 'all clips'} (fingerprint {result['fingerprint']}): "
+        + ", ".join(f"{result[name]:,} {name}" for name in counts)
+        + f"; {result['scores']} of {result['views']} view{'s' * (result['views'] != 1)}"
+    )
+    for name, metrics in result["label_sets"].items():
+        yield f"  {name}: {_metrics(metrics)}"
+        for subset, each in metrics.items():
+            if isinstance(each, dict):
+                yield f"    {subset} ({each['clips']:,} clips): {_metrics(each)}"
+
+
+def _metrics(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{text} {values[key]:.2%}" for key, text in _METRIC_NAMES.items() if key in values
+    )

@@ -52,9 +52,9 @@ class Annotation:
             raise SourceError(f"{self.path} lists no clips")
         return iter(rows)
 
-    def json(self) -> Any:
+    def json(self, **options: Any) -> Any:
         try:
-            return json.loads(self.text)
+            return json.loads(self.text, **options)
         except json.JSONDecodeError as error:
             raise self.error(error.lineno, f"this is not JSON: {error.msg}") from None
         except (RecursionError, ValueError):

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-from unrar.cffi import unrarlib
+from vidpipe.errors import SourceError
 
 DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error),
-    *(unrarlib.BadRarFile, EOFError, RuntimeError),
+    *(EOFError, RuntimeError),
 )
 """What reading a damaged, encrypted or unsupported archive raises."""
 
@@ -71,7 +71,11 @@ def zip_members(file: IO[bytes], on_read: OnRead) -> Iterator[Packed]:
 
 def rar_members(file: IO[bytes], on_read: OnRead) -> Iterator[Packed]:
     """Through RARLAB's own decoder: libarchive fails on solid and on some ordinary RAR 4 files."""
-    with _local_path(file) as path, unrarlib.RarArchive.open_for_processing(path) as archive:
+    with (
+        _unrar() as unrarlib,
+        _local_path(file) as path,
+        unrarlib.RarArchive.open_for_processing(path) as archive,
+    ):
         # The library's own loop over headers takes a damaged one for the end.
         while not (
             status := unrarlib.RARReadHeaderEx(archive.handle, data := unrarlib.RARHeaderDataEx())
@@ -96,11 +100,24 @@ class _RarMember:
     def chunks(self) -> Chunks:
         self.was_read = True
         with tempfile.SpooledTemporaryFile(16 * _CHUNK_BYTES) as copy:
-            self.header.test(copy.write)  # decodes and checks, and writes no file of its own
+            with _unrar():
+                self.header.test(copy.write)  # decodes and checks, and writes no file of its own
             if copy.tell() != self.size_bytes:
                 raise EOFError(f"{self.header.FileNameW} could not be copied whole")
             copy.seek(0)
             yield from chunks_of(copy)
+
+
+@contextmanager
+def _unrar() -> Iterator[Any]:
+    try:
+        from unrar.cffi import unrarlib
+    except ImportError as error:  # it has no wheel for Linux on ARM
+        raise SourceError("reading RAR needs `pip install unrar2-cffi`, or unpack it") from error
+    try:
+        yield unrarlib
+    except unrarlib.BadRarFile as error:
+        raise RuntimeError(str(error)) from error
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def find_table(
     for number, line in enumerate(itertools.islice(lines, _MAX_TITLE_ROWS), 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = next(_split(annotation, [line], separator, number, strict=False), (0, []))[1]
-            names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in header]
+            names = list(map(column_name, header))
             columns = [(aliases or {}).get(name, name) for name in names]
             if is_header(columns):
                 repeated = [name for name in columns if name and columns.count(name) > 1]
@@ -62,6 +62,10 @@ def find_table(
                 rows = _split(annotation, lines, separator, number + 1, strict=True)
                 return Table(columns, _checked(annotation, rows, header))
     return None
+
+
+def column_name(cell: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 
 
 def _split(

@@ -1,6 +1,7 @@
 """What a crop, a resize and a flip mean for each kind of stream."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,57 +9,122 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.fields import Field
 from vidpipe.loading.crops import Window
 from vidpipe.loading.samplers import Indices
 from vidpipe.motion import skeletons
 from vidpipe.store.members import MemberReader
 from vidpipe.store.streams import Stream
 
+Array = NDArray[Any]
+
 
 @dataclass(frozen=True)
 class View:
     frames: Indices
-    window: Window | None
+    window: Window
     flipped: bool
+    grey: bool = False
     center_skeleton: bool = False
     align_skeleton: bool = False
 
 
-def _picture(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
-    clip, window = reader.read(view.frames), view.window
-    if window is not None:
-        x, y = window.width / window.out_width, window.height / window.out_height
-        matrix = np.array([[x, 0, window.left + (x - 1) / 2], [0, y, window.top + (y - 1) / 2]])
-        size, flags = (window.out_width, window.out_height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        clip = np.stack(
-            [cv2.warpAffine(a, matrix, size, None, flags, cv2.BORDER_REPLICATE) for a in clip]
-        )
-    return np.ascontiguousarray(clip[:, :, ::-1]) if view.flipped else clip
+Render = Callable[[MemberReader, Sequence[View], Stream], list[Array]]
+"""Makes all the views of one clip, decoding each frame once."""
 
 
-def _flow(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
-    clip, window = _picture(reader, view, stream), view.window
-    x, y = (
-        (window.out_width / window.width, window.out_height / window.height) if window else (1, 1)
-    )
-    clip *= np.array([-x if view.flipped else x, y], np.float32)
-    return clip
+def _pictures(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
+    def painter(view: View) -> Callable[[Array, Array], None]:
+        warp = _Warp(view.window, view.flipped)
+
+        def paint_grey(picture: Array, out: Array) -> None:
+            warp(picture, out)
+            cv2.cvtColor(cv2.cvtColor(out, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB, out)
+
+        return paint_grey if view.grey else warp
+
+    return _paint(views, reader.pictures, list(map(painter, views)), 3, np.uint8)
 
 
-def _skeleton(reader: MemberReader, view: View, stream: Stream) -> NDArray[Any]:
+def _flows(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
+    def painter(view: View) -> Callable[[Field, Array], None]:
+        box = view.window
+        scale_x, scale_y = box.out_width / box.width, box.out_height / box.height
+        scale = np.float32(-scale_x if view.flipped else scale_x), np.float32(scale_y)
+        warp = functools.cache(lambda cell: _Warp(box, view.flipped, cell))
+        planes = np.empty((2, box.out_height, box.out_width), np.float32)
+
+        def paint(field: Field, out: Array) -> None:
+            # Straight from the stored grid, plane by plane: OpenCV is slow on two channels.
+            for axis, plane in enumerate(cv2.split(field.grid)):
+                warp(field.cell)(np.multiply(plane, scale[axis], plane), planes[axis])
+            cv2.merge(list(planes), out)
+
+        return paint
+
+    return _paint(views, reader.fields, list(map(painter, views)), 2, np.float32)
+
+
+def _skeletons(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
     """The first pose of the whole clip is the reference, whichever frames are sampled."""
-    clip, joints = reader.read(), stream.recipe
-    if view.flipped:
-        clip = skeletons.mirrored(clip, joints["left_joints"], joints["right_joints"])
-    if view.center_skeleton:
-        clip = skeletons.centred(clip, joints["spine"][1])
-    if view.align_skeleton:
-        clip = skeletons.aligned(clip, joints["spine"], joints["shoulders"])
-    return clip[view.frames]
+    whole, joints = reader.read(), stream.recipe
+
+    def render(view: View) -> Array:
+        clip = whole
+        if view.flipped:
+            clip = skeletons.mirrored(clip, joints["left_joints"], joints["right_joints"])
+        if view.center_skeleton:
+            clip = skeletons.centred(clip, joints["spine"][1])
+        if view.align_skeleton:
+            clip = skeletons.aligned(clip, joints["spine"], joints["shoulders"])
+        return clip[view.frames]
+
+    return list(map(render, views))
 
 
-KINDS: dict[str, Callable[[MemberReader, View, Stream], NDArray[Any]]] = {
-    "picture": _picture,
-    "flow": _flow,
-    "skeleton": _skeleton,
-}
+KINDS: dict[str, Render] = {"picture": _pictures, "flow": _flows, "skeleton": _skeletons}
+
+
+def _paint(
+    views: Sequence[View],
+    decode: Callable[[Indices], Iterable[Any]],
+    painters: Sequence[Callable[[Any, Array], None]],
+    channels: int,
+    dtype: type,
+) -> list[Array]:
+    clips: list[Array] = []
+    uses: dict[int, list[tuple[Callable[[Any, Array], None], Array]]] = {}
+    for view, paint in zip(views, painters, strict=True):
+        shape = len(view.frames), view.window.out_height, view.window.out_width, channels
+        clips.append(np.empty(shape, dtype))
+        for frame, out in zip(view.frames.tolist(), clips[-1], strict=True):
+            uses.setdefault(frame, []).append((paint, out))
+    wanted = sorted(uses)
+    for frame, decoded in zip(wanted, decode(np.array(wanted)), strict=True):
+        for paint, out in uses[frame]:
+            paint(decoded, out)
+    return clips
+
+
+class _Warp:
+    """Crops, scales and mirrors in one bilinear pass, images with `cell` pixels to a sample."""
+
+    def __init__(self, box: Window, flipped: bool, cell: int = 1) -> None:
+        x, y = box.width / box.out_width / cell, box.height / box.out_height / cell
+        # Bilinear sampling would miss dots and alias at half the size, so average blocks first.
+        self._blocks = max(int(x), 1), max(int(y), 1)
+        x, y = x / self._blocks[0], y / self._blocks[1]
+        left = box.left / cell / self._blocks[0] + (x - 1) / 2
+        top = box.top / cell / self._blocks[1] + (y - 1) / 2
+        self._size = box.out_width, box.out_height
+        self._matrix = np.array([[x, 0, left], [0, y, top]])
+        self._flipped = flipped
+
+    def __call__(self, image: Array, out: Array) -> None:
+        if self._blocks != (1, 1):
+            fx, fy = (1 / block for block in self._blocks)
+            image = cv2.resize(image, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cv2.warpAffine(image, self._matrix, self._size, out, flags, cv2.BORDER_REPLICATE)
+        if self._flipped:  # not in the matrix, whose rounding would make it an inexact mirror
+            cv2.flip(out, 1, out)

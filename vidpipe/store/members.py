@@ -25,6 +25,7 @@ from vidpipe.store.writing import file_digest
 Indices = NDArray[np.int64]
 
 _MAX_READ_BYTES = 8 << 20
+_MAX_PREFETCH_BYTES = 4 << 20
 _MAX_SKIPPED_BYTES = 256 << 10
 
 
@@ -34,6 +35,14 @@ class MemberReader:
     def __init__(self, store: Location, member: Member) -> None:
         self._store, self._member = store, member
         self.encoding = member.encoding
+        self._held: memoryview | None = None
+
+    def prefetch(self) -> None:
+        """Takes a small member and its table in one read: remotely, a request costs the most."""
+        size = self._member.table_offset + self._member.table_size - self._member.offset
+        if size <= _MAX_PREFETCH_BYTES:
+            with self._blaming_store():
+                self._held = memoryview(self._bytes(self._member.offset, size))
 
     def read(self, frames: Any = None) -> NDArray[Any]:
         """Takes frames in any order, with repeats."""
@@ -140,7 +149,9 @@ class MemberReader:
         for offset, size, crc, frame, _ in run:
             yield frame, _check(data[offset - start : offset - start + size], crc)
 
-    def _bytes(self, offset: int, size: int) -> bytes:
+    def _bytes(self, offset: int, size: int) -> bytes | memoryview:
+        if self._held is not None:
+            return self._held[offset - self._member.offset :][:size]
         try:
             data = self._store.read(self._member.tar_path, offset, size)
         except FileNotFoundError:

@@ -1,9 +1,11 @@
 """A store, opened for reading."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -19,6 +21,18 @@ if TYPE_CHECKING:
     from vidpipe.store.members import MemberReader
 
 _COMMAND_FOR = {"flow": "flow", "aff": "render-aff"}
+
+
+class Usable(NamedTuple):
+    rows: NDArray[np.int64]
+    """Of the manifest, in its order."""
+    catalog_rows: dict[str, NDArray[np.int64]]
+    unavailable: pa.Array
+    """The ids of the split's other clips."""
+
+
+def row_of(table: pa.Table, row: int) -> dict[str, Any]:
+    return table.slice(row, 1).to_pylist()[0]
 
 
 class Store:
@@ -83,6 +97,25 @@ class Store:
         Skeletons are (T, body, joint, xyz) float32 metres, and all zero where a body is absent.
         """
         return self.reader(clip_id, stream or self.root).read(frames)
+
+    def open(self, clip_id: str, stream: str | None = None) -> io.BytesIO:
+        """The stored file, checked, for readers such as `decord.VideoReader`."""
+        file = io.BytesIO()
+        self.reader(clip_id, stream or self.root).copy_to(file)
+        return file
+
+    def usable(self, split: str | None, streams: Sequence[str]) -> Usable:
+        """The clips of a split that all of these streams have."""
+        listed = self.contents.rows(split)
+        ids = self.manifest["id"].take(listed).combine_chunks()
+        is_usable, rows = np.ones(len(listed), bool), {}
+        for name in streams:
+            catalog = self.catalog(name)
+            found = pc.index_in(ids, catalog["id"].combine_chunks())
+            is_usable &= catalog["tar"].is_valid().take(found).fill_null(False).to_numpy()
+            rows[name] = found.fill_null(-1).to_numpy()
+        rows = {name: found[is_usable] for name, found in rows.items()}
+        return Usable(listed[is_usable], rows, ids.filter(~is_usable))
 
     def shard_urls(self, split: str | None, stream: str | None = None) -> list[str]:
         """The tars that hold exactly this split, as paths or URLs."""
@@ -150,7 +183,7 @@ class Store:
     def reader_at(self, stream: str, catalog_row: int) -> "MemberReader":
         from vidpipe.store.members import MemberReader  # the codecs take long to import
 
-        row = self.catalog(stream).slice(catalog_row, 1).to_pylist()[0]
+        row = row_of(self.catalog(stream), catalog_row)
         if row["error"] is not None:
             raise BadClipError(f"{row['id']} failed in {stream}: {row['error']}")
         return MemberReader(self.location, Member.from_row(stream, row))

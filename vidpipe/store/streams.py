@@ -17,7 +17,7 @@ from vidpipe.store.shards import INDEX, READER_COLUMNS, TAR_NAME, index_name
 from vidpipe.store.writing import DRAFT_SUFFIX, digest_of, remove, write_json, write_table
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
-_SAMPLE_KEYS = ("id", "label", "frames", "frames_by_stream", "flipped", "view", "index", "json")
+SAMPLE_KEYS = ("id", "label", "frames", "frames_by_stream", "flipped", "view")
 _OWN_FILE = re.compile(rf"{TAR_NAME.pattern}|(\d{{6,}}|catalog-\w+)\.parquet|\.\w+\{DRAFT_SUFFIX}")
 
 
@@ -57,7 +57,7 @@ def check_stream_name(name: str) -> None:
         bool(_NAME.fullmatch(name)),
         f"{name!r} cannot name a stream: start with a-z, and go on with a-z, 0-9, _ and -",
     )
-    require(name not in _SAMPLE_KEYS, f"{name!r} cannot name a stream: samples use it as a key")
+    require(name not in SAMPLE_KEYS, f"{name!r} cannot name a stream: samples use it as a key")
 
 
 def read_streams(store: Location) -> dict[str, Stream]:

@@ -56,10 +56,14 @@ def publish(store: Location, file: IO[bytes], name: str) -> None:
         store.fs.put_file(file.name, store.path(name))
 
 
-def write_json(store: Location, name: str, data: object) -> None:
+def write_text(store: Location, name: str, text: str) -> None:
     with draft(store, name.rpartition("/")[0]) as file:
-        file.write(json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n")
+        file.write(text.encode())
         publish(store, file, name)
+
+
+def write_json(store: Location, name: str, data: object) -> None:
+    write_text(store, name, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_table(store: Location, name: str, table: pa.Table) -> None:
