@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, ingesting, loading, pipelines
+from benchmarks import flow_quality, ingesting, loader, loading, pipelines
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "flow-quality": flow_quality.run,
     "ingest": ingesting.run,
     "loading": loading.run,
+    "loader": loader.run,
 }
 LIBRARIES = [
     "vidpipe",

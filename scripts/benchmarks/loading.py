@@ -1,7 +1,6 @@
 """Random training clips on one core, against the usual readers."""
 
 import functools
-import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,13 +13,11 @@ import torch
 from torchcodec.decoders import VideoDecoder
 
 import vidpipe
-from benchmarks.flow_quality import denseflow_jpegs
 from benchmarks.measuring import Bench, print_table, race
 from vidpipe import ClipDataset, Dense, Draw, RandomResizedCrop
 
 CROP = RandomResizedCrop(224)
 SAMPLERS = {"16x4": Dense(16, 4), "8x8": Dense(8, 8)}
-SAMPLES = 40
 
 Read = Callable[[Path, list[int]], Sequence[np.ndarray]]
 
@@ -76,17 +73,21 @@ def augmented(images: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndar
     return clip
 
 
-def peer_epoch(read: Read, clips: list[tuple[Path, int]], sampler: Dense) -> None:
+def peer_epoch(read: Read, clips: list[tuple[Path, int]], sampler: Dense, samples: int) -> None:
     rng = np.random.default_rng(0)
-    for index in np.linspace(0, len(clips), SAMPLES, endpoint=False).astype(int):
+    for index in spread(len(clips), samples):
         path, num_frames = clips[index]
         # The peers miscount packed B-frames and skipped frames, so they stay clear of the end.
         augmented(read(path, sampler.indices(Draw(num_frames - 3, rng=rng)).tolist()), rng)
 
 
-def our_epoch(dataset: ClipDataset) -> None:
-    for index in np.linspace(0, len(dataset), SAMPLES, endpoint=False).astype(int):
+def our_epoch(dataset: ClipDataset, samples: int) -> None:
+    for index in spread(len(dataset), samples):
         dataset[index]
+
+
+def spread(count: int, samples: int) -> list[int]:
+    return [count * sample // samples for sample in range(samples)]
 
 
 def ingested(bench: Bench, name: str, paths: Sequence[Path], **options: object) -> vidpipe.Store:
@@ -110,69 +111,50 @@ def resized_kinetics(bench: Bench) -> list[Path]:
     return paths
 
 
-def compare(bench: Bench, name: str, paths: Sequence[Path], **options: object) -> list[list[str]]:
-    store, rows = ingested(bench, name, paths, **options), []
-    clips = list(zip(paths, store.manifest["num_frames"].to_pylist(), strict=True))
-    size = vidpipe.info(store)["streams"]["rgb"]["size_bytes"] / sum(
-        x.stat().st_size for x in paths
-    )
+def both_layouts(bench: Bench, name: str, paths: Sequence[Path]) -> dict[str, vidpipe.Store]:
+    return {
+        x: ingested(bench, f"{name} {x}", paths, intra=x == "intra") for x in ("default", "intra")
+    }
+
+
+def our_cells(seconds: dict[str, float], samples: int) -> list[str]:
+    best = min(each for name, each in seconds.items() if name not in ("default", "intra"))
+    return [f"{samples / seconds[x]:.0f} ({best / seconds[x]:.1f}x)" for x in ("default", "intra")]
+
+
+def compare(bench: Bench, name: str, paths: Sequence[Path], samples: int) -> list[list[str]]:
+    stores, rows = both_layouts(bench, name, paths), []
+    clips = list(zip(paths, stores["default"].manifest["num_frames"].to_pylist(), strict=True))
+    source_bytes = sum(path.stat().st_size for path in paths)
+    sizes = [
+        vidpipe.info(x)["streams"]["rgb"]["size_bytes"] / source_bytes for x in stores.values()
+    ]
     for label, sampler in SAMPLERS.items():
-        contenders = {x: functools.partial(peer_epoch, PEERS[x], clips, sampler) for x in PEERS}
-        dataset = ClipDataset(store, train=True, sampler=sampler, crop=CROP)
-        rounds = 1 if "720" in name else 3
-        seconds = race({"ours": functools.partial(our_epoch, dataset)} | contenders, rounds)
-        ratio = min(seconds[peer] for peer in PEERS) / seconds["ours"]
-        rates = [f"{SAMPLES / each:.0f}" for each in seconds.values()]
-        rows.append([name, label, *rates, f"{ratio:.1f}x", f"{size:.2f}x"])
+        contenders = {
+            x: functools.partial(peer_epoch, PEERS[x], clips, sampler, samples) for x in PEERS
+        }
+        for layout, store in stores.items():
+            dataset = ClipDataset(store, train=True, sampler=sampler, crop=CROP)
+            contenders[layout] = functools.partial(our_epoch, dataset, samples)
+        seconds = race(contenders, rounds=3 if samples < 30 else 7)
+        peers = [f"{samples / seconds[peer]:.0f}" for peer in PEERS]
+        rows.append(
+            [name, label, *our_cells(seconds, samples), *peers, "{:.2f}x, {:.1f}x".format(*sizes)]
+        )
     return rows
-
-
-def with_flow(bench: Bench, name: str, paths: Sequence[Path]) -> list[str]:
-    """The usual reader: one JPEG for each frame and two for each field, left as uint8."""
-    store, folder = ingested(bench, f"{name} flow", paths), bench.scratch / "jpegs"
-    vidpipe.compute_flow(store, progress=False)
-    folder.mkdir()
-    clips = []
-    for number, clip_id in enumerate(store.manifest["id"].to_pylist()):
-        flows = store.read(clip_id, "flow")
-        for frame, (picture, flow) in enumerate(zip(store.read(clip_id), flows, strict=False)):
-            images = cv2.imencode(".jpg", picture[..., ::-1])[1], *denseflow_jpegs(flow)
-            for kind, image in zip("ixy", images, strict=True):
-                image.tofile(folder / f"{number}_{kind}{frame}.jpg")
-        clips.append(len(flows))
-
-    def jpeg_epoch() -> None:
-        rng = np.random.default_rng(0)
-        for number in np.linspace(0, len(clips), SAMPLES, endpoint=False).astype(int):
-            frames = SAMPLERS["16x4"].indices(Draw(clips[number], rng=rng))
-            for kind in "ixy":
-                mode = cv2.IMREAD_COLOR_RGB if kind == "i" else cv2.IMREAD_GRAYSCALE
-                augmented(
-                    [cv2.imread(f"{folder}/{number}_{kind}{x}.jpg", mode) for x in frames], rng
-                )
-
-    dataset = ClipDataset(
-        store, train=True, streams=["rgb", "flow"], sampler=Dense(16, 4), crop=CROP
-    )
-    seconds = race({"ours": functools.partial(our_epoch, dataset), "peer": jpeg_epoch})
-    shutil.rmtree(folder)
-    rates = [f"{SAMPLES / each:.0f}" for each in seconds.values()]
-    return [name, *rates, f"{seconds['peer'] / seconds['ours']:.1f}x"]
 
 
 def run(bench: Bench) -> None:
     torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    kinetics, ucf101 = resized_kinetics(bench), sorted((bench.data / "ucf101").rglob("*.avi"))
     large = [x for x in (bench.data / "kinetics").rglob("*.mp4") if x.stat().st_size > 2e6]
     sources = {
-        "Kinetics, 256p": kinetics,
-        "Kinetics, 720p": sorted(large),
-        "UCF101": ucf101,
-        "HMDB51": sorted((bench.data / "hmdb51").rglob("*.avi")),
-        "SSv2": sorted((bench.data / "ssv2").rglob("*.webm")),
+        "Kinetics, 256p": (resized_kinetics(bench), 18),
+        "Kinetics, 720p": (sorted(large), 4),
+        "UCF101": (sorted((bench.data / "ucf101").rglob("*.avi")), 65),
+        "HMDB51": (sorted((bench.data / "hmdb51").rglob("*.avi")), 24),
+        "SSv2": (sorted((bench.data / "ssv2").rglob("*.webm")), 10),
     }
-    rows = [row for name, paths in sources.items() for row in compare(bench, name, paths)]
-    print_table(["Clips per second", "View", "vidpipe", *PEERS, "Ratio", "Store size"], rows)
-    rows = [with_flow(bench, "Kinetics, 256p", kinetics), with_flow(bench, "UCF101", ucf101[::7])]
-    print_table(["RGB and flow, 16x4", "vidpipe", "JPEG files", "Ratio"], rows)
+    rows = [row for name, each in sources.items() for row in compare(bench, name, *each)]
+    print_table(
+        ["Clips per second", "View", "vidpipe", "With `--intra`", *PEERS, "Store size"], rows
+    )

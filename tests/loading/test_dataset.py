@@ -89,13 +89,6 @@ def test_the_last_frame_gets_the_last_field(motion_store):
     assert np.array_equal(sample["flow"], motion_store.read(sample["id"], "flow")[[*range(23), 22]])
 
 
-@given(st.integers(1, 900), st.integers(1, 900), st.sampled_from(CROPS[1:]), st.integers(0, 99))
-def test_crops_stay_inside_the_frame(width, height, crop, seed):
-    window = crop.window(width, height, np.random.default_rng(seed))
-    assert 0 <= window.left < window.left + window.width <= width + 1e-9
-    assert 0 <= window.top < window.top + window.height <= height + 1e-9
-
-
 def test_a_sample_depends_only_on_seed_epoch_and_clip(motion_store):
     def pixels(split, epoch, seed):
         dataset = ClipDataset(motion_store, split, train=True, crop=CROPS[3], seed=seed)

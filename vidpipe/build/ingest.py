@@ -54,6 +54,7 @@ def ingest(
     fps: float | None = None,
     crf: float = VideoRecipe.crf,
     keep_bitstream: bool = False,
+    intra: bool = False,
     overwrite: bool = False,
     dry_run: bool = False,
     workers: int | None = None,
@@ -73,6 +74,7 @@ def ingest(
         fps=card(name).get("fps") if fps is None else fps,
         crf=crf,
         keep_bitstream=keep_bitstream,
+        intra=intra,
         untrimmed=untrimmed,
     )
     target = Location.of(store or f"{name}.vidpipe")
@@ -140,7 +142,6 @@ def ingest(
 def _recipe(facts: dict[str, Any], **options: Any) -> RootRecipe:
     video = VideoRecipe(**options)
     require(facts.get("long_videos") or not video.untrimmed, "only EPIC can be untrimmed")
-    require(not (video.keep_bitstream and video.untrimmed), "untrimmed videos are re-encoded")
     if "skeleton" not in facts:
         return video
     require(video == VideoRecipe(), "options for video have no meaning for skeletons")

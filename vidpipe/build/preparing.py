@@ -9,7 +9,7 @@ from vidpipe.datasets.names import extension
 from vidpipe.errors import BadClipError, require
 from vidpipe.media import kinect
 from vidpipe.media.cutting import Cutter
-from vidpipe.media.encode import KEYFRAME_INTERVAL, for_seeking
+from vidpipe.media.encode import KEYFRAME_INTERVAL, for_seeking, intra_only
 from vidpipe.media.keep import copy_whole, remux_if_exact
 from vidpipe.motion.skeletons import body_mask, track_bodies
 from vidpipe.packets import Encoded, Result
@@ -29,6 +29,7 @@ class VideoRecipe:
     fps: float | None = None
     crf: float = 20
     keep_bitstream: bool = False
+    intra: bool = False
     untrimmed: bool = False
 
     def __post_init__(self) -> None:
@@ -37,13 +38,20 @@ class VideoRecipe:
             self.fps is None or 0.01 <= self.fps <= 1000, f"fps is {self.fps}; use 0.01 to 1000"
         )
         require(1 <= self.crf <= 51, f"crf is {self.crf}; use 1 to 51")
-        require(not (self.keep_bitstream and self.fps), "a kept bitstream cannot change its fps")
+        require(
+            not (self.keep_bitstream and self._must_encode),
+            "a kept bitstream cannot be resampled, intra-only or untrimmed",
+        )
+
+    @property
+    def _must_encode(self) -> bool:
+        return bool(self.fps or self.intra or self.untrimmed)
 
     def prepare(
         self, source: Opener, spans: Sequence[Span | None], new_file: NewFile
     ) -> Iterator[tuple[int, Result]]:
         """Raises BadClipError, before it yields anything, if the source is of no use at all."""
-        if list(spans) == [None] and not (self.fps or self.untrimmed or source.file.frame_rate):
+        if list(spans) == [None] and not (self._must_encode or source.file.frame_rate):
             with new_file() as target:
                 if kept := self._keep(source, target):
                     yield 0, (target, kept)
@@ -52,7 +60,7 @@ class VideoRecipe:
             short_side=self.short_side,
             fps=self.fps,
             steady=self.untrimmed,
-            options=for_seeking(self.crf),
+            options=(intra_only if self.intra else for_seeking)(self.crf),
             new_file=new_file,
         )
         with source.video() as opened:

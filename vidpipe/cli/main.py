@@ -66,6 +66,7 @@ def demo(folder: str, workers: int | None) -> None:
 @click.option("--fps", type=float, help="Resample videos to this rate; the rate of frame folders.")
 @click.option("--crf", type=float, default=20, help="x264 quality of re-encoded videos.")
 @click.option("--keep-bitstream", is_flag=True, help="Never re-encode or scale: exact but slower.")
+@click.option("--intra", is_flag=True, help="Store only keyframes: faster to load, 3x the size.")
 @click.option("--dry-run", is_flag=True, help="Only list: decode and write nothing.")
 @options.job_options
 def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:

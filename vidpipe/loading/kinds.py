@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from vidpipe.fields import Field
 from vidpipe.loading.crops import Window
+from vidpipe.loading.fused import paint_window
 from vidpipe.loading.samplers import Indices
+from vidpipe.media.pixels import Decoded
 from vidpipe.motion import skeletons
 from vidpipe.store.members import MemberReader
 from vidpipe.store.streams import Stream
@@ -34,16 +36,20 @@ Render = Callable[[MemberReader, Sequence[View], Stream], list[Array]]
 
 
 def _pictures(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
-    def painter(view: View) -> Callable[[Array, Array], None]:
+    def painter(view: View) -> Callable[[Decoded, Array], None]:
         warp = _Warp(view.window, view.flipped)
 
-        def paint_grey(picture: Array, out: Array) -> None:
-            warp(picture, out)
-            cv2.cvtColor(cv2.cvtColor(out, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB, out)
+        def paint(frame: Decoded, out: Array) -> None:
+            if warp.is_bilinear and (planes := frame.planes()):
+                paint_window(planes, view.window, view.flipped, out)
+            else:
+                warp(frame.rgb, out)
+            if view.grey:
+                cv2.cvtColor(cv2.cvtColor(out, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB, out)
 
-        return paint_grey if view.grey else warp
+        return paint
 
-    return _paint(views, reader.pictures, list(map(painter, views)), 3, np.uint8)
+    return _paint(views, reader.decoded, list(map(painter, views)), 3, np.uint8)
 
 
 def _flows(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
@@ -119,12 +125,19 @@ class _Warp:
         self._size = box.out_width, box.out_height
         self._matrix = np.array([[x, 0, left], [0, y, top]])
         self._flipped = flipped
+        self._is_plain_crop = x == y == 1 and left % 1 == top % 1 == 0
+        self.is_bilinear = self._blocks == (1, 1) and not self._is_plain_crop
 
     def __call__(self, image: Array, out: Array) -> None:
         if self._blocks != (1, 1):
             fx, fy = (1 / block for block in self._blocks)
             image = cv2.resize(image, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        cv2.warpAffine(image, self._matrix, self._size, out, flags, cv2.BORDER_REPLICATE)
+        left, top = self._matrix[:, 2].astype(int)
+        part = image[top : top + self._size[1], left : left + self._size[0]]
+        if self._is_plain_crop and part.shape == out.shape:
+            out[:] = part
+        else:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            cv2.warpAffine(image, self._matrix, self._size, out, flags, cv2.BORDER_REPLICATE)
         if self._flipped:  # not in the matrix, whose rounding would make it an inexact mirror
             cv2.flip(out, 1, out)

@@ -85,7 +85,9 @@ class Cutter:
                     if cut.writer.num_frames + repeats > MAX_FRAMES:
                         raise BadClipError(f"it is over the limit of {MAX_FRAMES:,} frames")
                     for _ in range(repeats):
-                        converted = converted or converter.yuv(frame)
+                        converted = converted or converter.yuv(
+                            frame, plain=cut.writer.codec == "mpeg4"
+                        )
                         cut.writer.write(converted)
                     if until >= cut.span.end_seconds:
                         cuts.remove(cut)

@@ -1,4 +1,4 @@
-"""Writing H.264 in MP4."""
+"""Writing MP4 files."""
 
 import zlib
 from collections.abc import Iterable, Mapping
@@ -31,13 +31,22 @@ def for_seeking(crf: float) -> dict[str, str]:
     }
 
 
+def intra_only(crf: float) -> dict[str, str]:
+    """Every frame stands alone. MPEG-4 decodes such frames twice as fast as H.264."""
+    step = str(min(max(round(5 * 2 ** ((crf - 20) / 6)), 1), 31))
+    return {"codec": "mpeg4", "g": "1", "qmin": step, "qmax": step, "b": "1000M"}
+
+
 class VideoWriter:
     """Encodes frames at a steady rate. The first frame sets size, pixel format and colour tags."""
 
     def __init__(self, file: IO[bytes], fps: float | Fraction, options: Mapping[str, str]) -> None:
         self._container = av.open(file, "w", format="mp4")
-        self._rate = exact_rate(fps)
+        self._rate = 1 / (1 / exact_rate(fps)).limit_denominator(
+            65535
+        )  # the most that MPEG-4 takes
         self._options = dict(options)
+        self.codec = self._options.pop("codec", "libx264")
         self._stream: VideoStream | None = None
         self.num_frames = 0
 
@@ -49,7 +58,7 @@ class VideoWriter:
         self.num_frames += 1
 
     def _add_stream(self, frame: VideoFrame) -> VideoStream:
-        stream = self._container.add_stream("libx264", self._rate, self._options)
+        stream = self._container.add_stream(self.codec, self._rate, self._options)
         assert isinstance(stream, VideoStream)
         stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
         stream.codec_context.thread_count = 1  # the bytes depend on it

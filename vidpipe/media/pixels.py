@@ -1,8 +1,10 @@
 """Conversions of decoded frames: orientation, size and colour."""
 
+import functools
 import struct
+import threading
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from av import VideoFrame
@@ -12,6 +14,9 @@ from numpy.typing import NDArray
 
 Picture = NDArray[np.uint8]
 """(H, W, 3) RGB, or (H, W) grey where that is stated."""
+
+_CAREFUL = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT  # for a change of matrix
+_CHROMA_CELLS = {"yuv420p": 2, "yuvj420p": 2, "yuv444p": 1, "yuvj444p": 1}
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,78 @@ class Orientation:
 UPRIGHT = Orientation()
 
 
+class _Reformatters(threading.local):
+    """Setting one up costs as much as converting ten frames, so clips share them."""
+
+    def __init__(self) -> None:
+        self.to_rgb, self.to_yuv = VideoReformatter(), VideoReformatter()
+
+
+_shared = _Reformatters()
+
+
+def _rows(plane: VideoPlane) -> Picture:
+    return np.ndarray((plane.height, plane.line_size), np.uint8, plane)  # type: ignore[arg-type]
+
+
 def plane_array(plane: VideoPlane) -> Picture:
     """An (H, W) view of one 8-bit plane."""
-    data = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
-    return data.reshape(-1, plane.line_size)[:, : plane.width]
+    return _rows(plane)[:, : plane.width]
+
+
+class Planes(NamedTuple):
+    """8-bit YUV. Rows may be longer than `width`."""
+
+    y: Picture
+    u: Picture
+    v: Picture
+    width: int
+    chroma_cell: int
+    matrix: NDArray[np.float32]
+    """(3, 4): red, green and blue from (Y, U - 128, V - 128, 1)."""
+
+
+@functools.cache
+def _yuv_matrix(layout: str, colorspace: int, color_range: int) -> NDArray[np.float32]:
+    """Fitted to FFmpeg's conversion, which is a level darker than the standard's formula.
+
+    Otherwise resized training clips would be brighter than merely cropped test clips.
+    """
+    frame, cell = VideoFrame(64, 64, layout), _CHROMA_CELLS[layout]
+    frame.colorspace, frame.color_range = colorspace, color_range
+    yuv = np.random.default_rng(0).integers([80, 104, 104], [176, 152, 152], (32, 32, 3))
+    yuv[0, :, 1:] = 128
+    for axis, plane in enumerate(frame.planes):
+        repeats = 2 // cell if axis else 2
+        plane_array(plane)[:] = yuv[..., axis].repeat(repeats, 0).repeat(repeats, 1)
+    rgb = Converter(64, 64).rgb(frame)[::2, ::2].reshape(-1, 3)
+    samples = np.c_[yuv.reshape(-1, 3) - (0, 128, 128), np.ones(len(rgb))]
+    # Where FFmpeg passes grey through exactly, as for dots, so must the fit.
+    is_exact = (rgb[:32] == samples[:32, :1]).all()
+    weights = np.where(np.arange(len(rgb)) < 32, 1e4 if is_exact else 0, 1)[:, None]
+    matrix = np.linalg.lstsq(samples * weights, rgb * weights)[0].T
+    return np.ascontiguousarray(np.round(matrix * 4096) / 4096, np.float32)
+
+
+class Decoded:
+    """A decoded frame, converted only in the way that its user needs."""
+
+    def __init__(self, frame: VideoFrame, converter: "Converter") -> None:
+        self._frame, self._converter = frame, converter
+
+    @functools.cached_property
+    def rgb(self) -> Picture:
+        return self._converter.rgb(self._frame)
+
+    def planes(self) -> Planes | None:
+        """None unless the frame is common YUV, upright and of its final size."""
+        frame, name = self._frame, self._frame.format.name
+        is_usable = name in _CHROMA_CELLS and min(frame.width, frame.height) >= 4
+        if not is_usable or not self._converter.keeps(frame):
+            return None
+        y, u, v = map(_rows, frame.planes)
+        matrix = _yuv_matrix(name, frame.colorspace, frame.color_range)
+        return Planes(y, u, v, frame.width, _CHROMA_CELLS[name], matrix)
 
 
 class Converter:
@@ -55,24 +128,29 @@ class Converter:
         self._size = width, height
         self._coded_size = orientation.size(width, height)
         self._orientation = orientation
-        self._reformatter = VideoReformatter()
+
+    def keeps(self, frame: VideoFrame) -> bool:
+        return self._orientation == UPRIGHT and (frame.width, frame.height) == self._size
 
     def rgb(self, frame: VideoFrame) -> Picture:
-        frame = self._reformatter.reformat(frame, *self._coded_size, "rgb24", threads=1)
+        frame = _shared.to_rgb.reformat(frame, *self._coded_size, "rgb24", threads=1)
         return self._orientation.apply(frame.to_ndarray())  # type: ignore[arg-type]
 
-    def yuv(self, frame: VideoFrame) -> VideoFrame:
-        """8-bit YUV that keeps the source's matrix and range, so that neither costs precision."""
+    def yuv(self, frame: VideoFrame, *, plain: bool = False) -> VideoFrame:
+        """8-bit YUV that keeps the source's matrix and range, so that neither costs precision.
+
+        `plain` gives limited-range BT.601 in 4:2:0, for a codec that records neither.
+        """
         width, height = self._size
-        is_yuv = frame.format.name.startswith(("yuv", "nv")) and frame.colorspace != 0
+        is_yuv = frame.format.name.startswith(("yuv", "nv")) and frame.colorspace != 0 and not plain
         is_full = is_yuv and (frame.color_range == ColorRange.JPEG or "yuvj" in frame.format.name)
-        frame = self._reformatter.reformat(
+        frame = _shared.to_yuv.reformat(
             frame,
             *self._coded_size,
-            "yuv444p" if width % 2 or height % 2 else "yuv420p",  # 4:2:0 needs even sides
+            "yuv444p" if (width % 2 or height % 2) and not plain else "yuv420p",  # x264 needs that
             dst_colorspace=None if is_yuv else Colorspace.ITU601,
             dst_color_range=ColorRange.JPEG if is_full else ColorRange.MPEG,
-            interpolation=Interpolation.AREA,
+            interpolation=Interpolation.AREA | _CAREFUL * plain,
             threads=1,
         )
         return frame if self._orientation == UPRIGHT else self._turned(frame)

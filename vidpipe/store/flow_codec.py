@@ -7,6 +7,7 @@ integers, so every machine gets the same values.
 
 import functools
 import struct
+import threading
 import zlib
 from collections.abc import Iterable
 from typing import IO
@@ -44,6 +45,14 @@ _ZERO = np.iinfo(np.int32).min  # stands for a value that is exactly zero
 _ZERO_BYTE, _ESCAPE_BYTE = 127, -128
 
 Integers = NDArray[np.int32]
+
+
+class _Zstd(threading.local):
+    def __init__(self) -> None:
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_zstd = _Zstd()
 
 
 def write_flow(fields: Iterable[Field], file: IO[bytes], fps: float) -> Encoded:
@@ -99,7 +108,7 @@ def decode_field(data: bytes | memoryview) -> Field:
             raise ValueError("impossible size")
         if not count <= zstandard.frame_content_size(body) <= 5 * count:
             raise ValueError("wrong length")
-        raw = zstandard.decompress(body)
+        raw = _zstd.decompressor.decompress(body)
         codes = _join_codes(np.frombuffer(raw, np.int8, count), np.frombuffer(raw[count:], "<i4"))
     except (struct.error, zstandard.ZstdError, ValueError, ZeroDivisionError) as error:
         raise DamagedError(f"a flow field cannot be decoded: {error}") from error

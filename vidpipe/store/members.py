@@ -14,7 +14,7 @@ from vidpipe.fields import Field
 from vidpipe.locations import Location
 from vidpipe.media.containers import blame_clip
 from vidpipe.media.keep import WHOLE_FILE
-from vidpipe.media.pixels import Converter, Picture
+from vidpipe.media.pixels import Converter, Decoded, Picture
 from vidpipe.media.seek import Packet, decode_packets
 from vidpipe.media.source import open_video
 from vidpipe.packets import PACKET, Encoded, PacketTable, packets_needed
@@ -65,12 +65,16 @@ class MemberReader:
         return result
 
     def pictures(self, frames: Indices | None = None) -> Iterator[Picture]:
+        return (each.rgb for each in self.decoded(frames))
+
+    def decoded(self, frames: Indices | None = None) -> Iterator[Decoded]:
         with self._blaming_store():
             if self.encoding.codec == WHOLE_FILE:
-                yield from self._pictures_from_start(self._checked(frames))
+                yield from self._decoded_from_start(self._checked(frames))
             else:
                 converter = Converter(self.encoding.width, self.encoding.height)
-                yield from map(converter.rgb, self._video_frames(self._checked(frames)))
+                for frame in self._video_frames(self._checked(frames)):
+                    yield Decoded(frame, converter)
 
     def fields(self, frames: Indices | None = None) -> Iterator[Field]:
         with self._blaming_store():
@@ -114,7 +118,7 @@ class MemberReader:
                 raise DamagedError(f"frame {index} did not decode")
             yield frame
 
-    def _pictures_from_start(self, frames: Indices) -> Iterator[Picture]:
+    def _decoded_from_start(self, frames: Indices) -> Iterator[Decoded]:
         with tempfile.SpooledTemporaryFile(_MAX_READ_BYTES) as file:
             self.copy_to(file)
             with open_video(file) as video:
@@ -123,7 +127,7 @@ class MemberReader:
                     frame = next((frame for i, frame in decoded if i == index), None)
                     if frame is None:
                         raise DamagedError(f"frame {index} did not decode")
-                    yield converter.rgb(frame)
+                    yield Decoded(frame, converter)
 
     def _table(self) -> PacketTable:
         data = self._bytes(self._member.table_offset, self._member.table_size)
