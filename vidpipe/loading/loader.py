@@ -1,5 +1,6 @@
 """Batches of torch tensors, the same for any number of workers, and resumable."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -57,6 +58,7 @@ class Loader:
         self.epoch, self._position, self._step, self._is_running = 0, 0, 0, False
         self._tasks = _Tasks()
         options.setdefault("persistent_workers", num_workers > 0)
+        options.setdefault("worker_init_fn", _spare_inherited_objects)
         self._torch_loader: DataLoader[Any] = DataLoader(
             _Collator(dataset),  # type: ignore[arg-type]
             batch_size=None,
@@ -143,6 +145,10 @@ class Loader:
             [list(map(key, x)) for x in self._dealing.batches(each, self.rank)[skip * (n == 0) :]]
             for n, each in enumerate(rounds)
         )
+
+
+def _spare_inherited_objects(_worker: int) -> None:
+    gc.freeze()  # a collection would write to them, and so copy the parent's memory
 
 
 class _Tasks:

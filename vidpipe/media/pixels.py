@@ -16,6 +16,7 @@ Picture = NDArray[np.uint8]
 """(H, W, 3) RGB, or (H, W) grey where that is stated."""
 
 _CAREFUL = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT  # for a change of matrix
+_GREY = np.array([[1, 0, 0, 0]] * 3, np.float32)  # no fit may tint lossless dots
 _CHROMA_CELLS = {"yuv420p": 2, "yuvj420p": 2, "yuv444p": 1, "yuvj444p": 1}
 
 
@@ -87,17 +88,12 @@ def _yuv_matrix(layout: str, colorspace: int, color_range: int) -> NDArray[np.fl
     frame, cell = VideoFrame(64, 64, layout), _CHROMA_CELLS[layout]
     frame.colorspace, frame.color_range = colorspace, color_range
     yuv = np.random.default_rng(0).integers([80, 104, 104], [176, 152, 152], (32, 32, 3))
-    yuv[0, :, 1:] = 128
     for axis, plane in enumerate(frame.planes):
         repeats = 2 // cell if axis else 2
         plane_array(plane)[:] = yuv[..., axis].repeat(repeats, 0).repeat(repeats, 1)
     rgb = Converter(64, 64).rgb(frame)[::2, ::2].reshape(-1, 3)
     samples = np.c_[yuv.reshape(-1, 3) - (0, 128, 128), np.ones(len(rgb))]
-    # Where FFmpeg passes grey through exactly, as for dots, so must the fit.
-    is_exact = (rgb[:32] == samples[:32, :1]).all()
-    weights = np.where(np.arange(len(rgb)) < 32, 1e4 if is_exact else 0, 1)[:, None]
-    matrix = np.linalg.lstsq(samples * weights, rgb * weights)[0].T
-    return np.ascontiguousarray(np.round(matrix * 4096) / 4096, np.float32)
+    return np.ascontiguousarray(np.linalg.lstsq(samples, rgb)[0].T, np.float32)
 
 
 class Decoded:
@@ -113,12 +109,13 @@ class Decoded:
     def planes(self) -> Planes | None:
         """None unless the frame is common YUV, upright and of its final size."""
         frame, name = self._frame, self._frame.format.name
-        is_usable = name in _CHROMA_CELLS and min(frame.width, frame.height) >= 4
-        if not is_usable or not self._converter.keeps(frame):
+        cell, sides = _CHROMA_CELLS.get(name), (frame.width, frame.height)
+        if not cell or any(x < 4 or x % cell for x in sides) or not self._converter.keeps(frame):
             return None
         y, u, v = map(_rows, frame.planes)
-        matrix = _yuv_matrix(name, frame.colorspace, frame.color_range)
-        return Planes(y, u, v, frame.width, _CHROMA_CELLS[name], matrix)
+        is_grey = "yuvj" in name and all((x[:, : frame.width // cell] == 128).all() for x in (u, v))
+        matrix = _GREY if is_grey else _yuv_matrix(name, frame.colorspace, frame.color_range)
+        return Planes(y, u, v, frame.width, cell, matrix)
 
 
 class Converter:
