@@ -181,3 +181,13 @@ def test_shards_hold_one_set_of_splits_and_keep_their_clips(splits, data):
     assert sorted(c.id for each in shards.values() for c in each) == sorted(c.id for c in clips)
     assert all(len({clip.splits for clip in each}) == 1 for each in shards.values())
     assert all(shards[shard] == members for shard, members in first.items())
+
+
+def test_a_source_that_goes_bad_does_not_cost_the_stored_clip(source):
+    ingest_folder(source)
+    (source / "b/0.mp4").write_bytes(b"")
+    for _run in range(2):
+        store = ingest_folder(source)
+        assert read_barcodes(store.read("b/0", "rgb", [0])) == [300]
+        assert "b/0, whose source files have become unreadable" in vidpipe.info(store)["notes"][0]
+    assert rows(ingest_folder(source, overwrite=True))["b/0"]["error"] == "the file is empty"

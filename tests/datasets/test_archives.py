@@ -180,3 +180,12 @@ def test_bombs_are_refused(download, monkeypatch):
     (download / "x.zip").write_bytes(data)
     with pytest.raises(vidpipe.SourceError, match="more than 3 deep"):
         dry_run("folder", download)
+
+
+def test_archives_join_loose_files_but_may_not_hide_each_other(download, tmp_path, clip):
+    write_clip(download / "train/a/1.mp4", 1)
+    (download / "val.tgz").write_bytes(tar_of({"val/a/1.mp4": clip(1)}))
+    assert first_codes(ingest_into(tmp_path, "folder", download)) == {"train/a/1": 1, "val/a/1": 1}
+    (download / "more.tgz").write_bytes(tar_of({"val/a/1.mp4": clip(2)}))
+    with pytest.raises(vidpipe.SourceError, match=r"more\.tgz and val\.tgz both hold val/a/1"):
+        dry_run("folder", download)

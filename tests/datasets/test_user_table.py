@@ -104,3 +104,38 @@ def test_bad_rows_are_reported_with_file_and_line(source, line, message):
 def test_any_text_gives_rows_or_our_error(parts):
     with contextlib.suppress(vidpipe.SourceError):
         assert all(row.path for row in read_rows(Annotation("t.csv", "".join(parts).encode())))
+
+
+@pytest.mark.parametrize(
+    ("table", "labels"),
+    [
+        (["path,labels", "a/0.mp4,0 2", "a/1.mp4,1"], [[0, 2], [1]]),
+        (["path,label", 'a/0.mp4,"[0, 2]"', "a/1.mp4,[1]"], [[0, 2], [1]]),
+        (["path,label,class_name", "a/0.mp4,run,x", "a/1.mp4,-1,x"], [0, -1]),
+    ],
+)
+def test_other_ways_to_write_labels(source, tmp_path, table, labels):
+    store = ingest_into(tmp_path, "csv", write_text(source / "t.csv", *table))
+    assert store.manifest["label"].to_pylist() == labels
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (["path,label_0,label_1", "a/0.mp4,0,1"], "may be one-hot"),
+        (["path,label", "a/0.mp4,10", "a/1.mp4,?"], "cannot be a class"),
+        (["a/0.mp4,0,1,3"], "could be labels or times"),
+        (["path,label,startFrame", "a/0.mp4,x,3"], "not understood"),
+    ],
+)
+def test_ambiguous_tables_are_refused(source, table, message):
+    with pytest.raises(vidpipe.SourceError, match=message):
+        dry_run("csv", write_text(source / "t.csv", *table))
+
+
+def test_a_row_that_names_another_file_does_not_keep_the_old_video(source, tmp_path):
+    header, other = "id,path,label,startTime,endTime", "y,a/1.mp4,p,,"
+    table = write_text(source / "t.csv", header, "x,a/0.mp4,p,0.2,0.4", other)
+    assert first_codes(ingest_into(tmp_path, "csv", table))["x"] == 5
+    with pytest.raises(vidpipe.StoreError, match="would drop 1"):
+        ingest_into(tmp_path, "csv", write_text(table, header, "x,absent.mp4,q,0.2,0.4", other))

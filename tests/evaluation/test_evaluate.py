@@ -157,6 +157,9 @@ def test_epic_verbs_nouns_actions_and_subsets(tmp_path):
     result = vidpipe.evaluate(ingest_into(tmp_path, "epic100", tmp_path / "d"), scores)[
         "label_sets"
     ]
+    assert (
+        vidpipe.evaluate(tmp_path / "store", scores, label="noun")["top1"] == result["noun"]["top1"]
+    )
     both = (verb.argmax(1) == verbs) & (noun.argmax(1) == nouns)
     joint = (verb[:, :, None] + noun[:, None]).reshape(40, -1)
     top5 = (np.argsort(-joint)[:, :5] == (300 * verbs + nouns)[:, None]).any(axis=1)
@@ -169,3 +172,10 @@ def test_epic_verbs_nouns_actions_and_subsets(tmp_path):
         verbs, verb.argmax(1), labels=[50], average="macro"
     )
     assert (result["verb"]["tail"]["precision"], result["verb"]["tail"]["recall"]) == expected[:2]
+
+
+def test_flips_may_be_written_as_words(motion_store):
+    ids, labels = truth(motion_store)
+    scores = {"id": np.array(ids)[:, None], "scores": np.eye(4)[labels], "action": labels}
+    assert vidpipe.evaluate(motion_store, scores | {"flipped": ["False"] * 4})["top1"] == 1
+    assert vidpipe.evaluate(motion_store, scores | {"is_flipped": ["true"] * 4})["top1"] == 0.5

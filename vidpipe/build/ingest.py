@@ -10,7 +10,7 @@ import pyarrow as pa
 from vidpipe.build.layout import lay_out
 from vidpipe.build.preparing import RootRecipe, SkeletonRecipe, VideoRecipe
 from vidpipe.build.recipes import stream_for
-from vidpipe.build.revising import carry_over
+from vidpipe.build.revising import carry_over, with_fallbacks
 from vidpipe.build.root_stream import build_root
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Staging
@@ -107,18 +107,17 @@ def ingest(
             "segments and folders of frames have no bitstream to keep; try a low --crf",
         )
         same_recipe = stream is streams.get(stream.name)
-        listing, settled = carry_over(
-            listing, previous, same_recipe=same_recipe, overwrite=overwrite
-        )
-        present = [clip for clip in listing.clips if clip.source]
+        revision = carry_over(listing, previous, same_recipe=same_recipe, overwrite=overwrite)
+        present, kept = [clip for clip in revision.listing.clips if clip.source], set[str]()
         if dry_run:
             catalog = pa.table({"id": pa.array([clip.id for clip in present], pa.string())})
         else:
             claim()
-            label_sets = [each.name for each in listing.label_sets]
-            stream, catalog = build_root(
-                unpacker, tree, stream, lay_out(present, settled), label_sets
+            shards, names = lay_out(present, revision.shards), [x.name for x in listing.label_sets]
+            stream, catalog, kept = build_root(
+                unpacker, tree, stream, shards, names, revision.fallbacks
             )
+        listing = with_fallbacks(revision, kept)
 
     description = Description(
         name,
@@ -161,6 +160,7 @@ def _list(selection: Selection, request: Request, unpacker: Unpacker) -> Listing
     """Archives are opened only if the loose files leave something out."""
     tree = request.source
     has_archives = not card(selection.dataset).get("long_videos") and find_archives(tree)
+    has_lists = card(selection.dataset).get("lists", True)
     is_wanted: Callable[[str], bool] | None = _class_filter(selection)
     try:
         listing = selection.list(request)
@@ -168,11 +168,11 @@ def _list(selection: Selection, request: Request, unpacker: Unpacker) -> Listing
         if not has_archives:
             raise
     else:
-        if not has_archives or all(clip.source for clip in listing.clips):
+        if not has_archives or (has_lists and all(clip.source for clip in listing.clips)):
             return listing
         if any(clip.span for clip in listing.clips):
             is_wanted = None  # whole videos would be of no use
-    unpacked = unpacker.unpacked(tree, is_wanted)
+    unpacked = unpacker.unpacked(tree, is_wanted, by_name=has_lists)
     lists = unpacked if request.annotations is tree else request.annotations
     return selection.list(dataclasses.replace(request, source=unpacked, annotations=lists))
 

@@ -1,7 +1,8 @@
 """Bringing one shard of one stream up to date."""
 
+import dataclasses
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO
 
 from vidpipe.errors import BadClipError, DamagedError
@@ -60,19 +61,32 @@ def is_current(index: ShardIndex | None, wanted: Sequence[Entry]) -> bool:
 
 
 def update_shard(
-    store: Location, stream: str, shard: int, wanted: Sequence[Entry], make: Make
+    store: Location,
+    stream: str,
+    shard: int,
+    wanted: Sequence[Entry],
+    make: Make,
+    keep: Collection[str] = (),
 ) -> ShardIndex:
-    """Copies the members whose input is unchanged, and makes the rest."""
+    """Copies the members whose input is unchanged, and makes the rest.
+
+    Clips in `keep` hold on to their stored member, and its input, if making a new one fails.
+    """
     old = usable_index(store, stream, shard)
     if old and is_current(old, wanted):
         return old
-    reusable = {(entry.id, entry.input): entry for entry in old.entries} if old else {}
+    before = {entry.id: entry for entry in old.entries} if old else {}
     with draft(store, stream) as tar:
         writer = ShardWriter(store, stream, shard, tar)
         for entry in wanted:
-            stored = reusable.get((entry.id, entry.input))
-            for result in copied(store, stream, stored) if stored else make(entry):
-                writer.add(entry, result)
+            stored = before.get(entry.id)
+            is_same = stored is not None and stored.input == entry.input
+            for result in copied(store, stream, stored) if stored and is_same else make(entry):
+                if isinstance(result, BadClipError) and entry.id in keep and stored:
+                    for kept in copied(store, stream, stored):
+                        writer.add(dataclasses.replace(entry, input=stored.input), kept)
+                else:
+                    writer.add(entry, result)
         new = writer.commit()
     if old and old.tar and old.tar != new.tar:
         remove(store, f"{stream}/{old.tar}")

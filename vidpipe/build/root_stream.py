@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -27,8 +27,9 @@ def build_root(
     stream: Stream,
     shards: Mapping[int, Sequence[Clip]],
     label_sets: Sequence[str],
-) -> tuple[Stream, pa.Table]:
-    """Returns the committed stream and its catalog."""
+    keep: Collection[str],
+) -> tuple[Stream, pa.Table, set[str]]:
+    """Returns the committed stream, its catalog, and those of `keep` whose new source failed."""
     staging, runner, store = unpacker.staging, unpacker.runner, unpacker.staging.store
     sizes, pending, to_stage = store.sizes(stream.name), [], []
     for shard, clips in shards.items():
@@ -46,12 +47,13 @@ def build_root(
     tasks = []
     for shard in pending:
         ready = {clip.id: staged[clip.id] for clip in shards[shard] if clip.id in staged}
+        own = {clip.id for clip in shards[shard] if clip.id in keep}
         run = functools.partial(
-            _pack, staging, stream.name, shard, shards[shard], label_sets, ready
+            _pack, staging, stream.name, shard, shards[shard], label_sets, ready, own
         )
         tasks.append(Task(run, len(shards[shard])))
-    runner.run(tasks, title="ingest", unit="clips")
-    return commit_stream(store, stream, list(shards), None)
+    kept = set[str]().union(*runner.run(tasks, title="ingest", unit="clips"))
+    return *commit_stream(store, stream, list(shards), None), kept
 
 
 def _source(clip: Clip) -> SourceFile:
@@ -97,7 +99,8 @@ def _pack(
     clips: Sequence[Clip],
     label_sets: Sequence[str],
     staged: Mapping[str, Entry],
-) -> None:
+    keep: Collection[str],
+) -> set[str]:
     store, by_id = staging.store, {clip.id: clip for clip in clips}
 
     def make(entry: Entry) -> Iterable[Result]:
@@ -109,4 +112,6 @@ def _pack(
         )
         return (result for _, result in results)
 
-    update_shard(store, stream, shard, _entries(staging, clips, label_sets), make)
+    wanted = _entries(staging, clips, label_sets)
+    written = update_shard(store, stream, shard, wanted, make, keep).entries
+    return {a.id for a, b in zip(wanted, written, strict=True) if a.input != b.input}

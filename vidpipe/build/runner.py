@@ -53,20 +53,23 @@ class Runner(contextlib.ExitStack):
         super().__init__()
         self._workers, self._client, self._progress = workers, client, progress
 
-    def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> None:
+    def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> list[Any]:
+        """Returns what the tasks return, in no fixed order."""
+        results = []
         if tasks:
             with self.bar(sum(task.weight for task in tasks), title, unit) as bar:
                 # The heaviest go first, so that no worker is left alone with one at the end.
-                for task in self.completed(sorted(tasks, key=lambda task: -task.weight)):
+                for task, result in self.completed(sorted(tasks, key=lambda task: -task.weight)):
                     bar.update(task.weight)
+                    results.append(result)
+        return results
 
-    def completed(self, tasks: Iterable[Task]) -> Iterator[Task]:
+    def completed(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         """Takes tasks only as workers are ready for them."""
         tasks = iter(tasks)
         for task in tasks:
             if self._workers == 0:
-                task.run()
-                yield task
+                yield task, task.run()
             else:
                 yield from _completed(self._connected(), itertools.chain([task], tasks))
 
@@ -131,7 +134,7 @@ def _main_module_hidden() -> Iterator[None]:
         yield
 
 
-def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[Task]:
+def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
     from distributed import KilledWorker, as_completed
 
     waiting = iter(tasks)
@@ -147,14 +150,14 @@ def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[Task]:
             if not running:
                 return
             future = next(finished)
-            future.result()
-            yield running.pop(future)
+            result = future.result()
+            yield running.pop(future), result
     except KilledWorker as error:
         raise JobError("a worker died repeatedly on one shard; finished shards are kept") from error
     finally:
         client.cancel(list(running))
 
 
-def _in_worker(run: Callable[[], object]) -> None:
+def _in_worker(run: Callable[[], object]) -> object:
     cv2.setNumThreads(1)
-    run()
+    return run()

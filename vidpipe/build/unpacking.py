@@ -35,15 +35,18 @@ class Unpacker:
     claim_store: Callable[[], None] | None
     """Called before the first write. None for a dry run, which writes nothing."""
 
-    def unpacked(self, tree: Tree, is_wanted: Callable[[str], bool] | None) -> Tree:
+    def unpacked(
+        self, tree: Tree, is_wanted: Callable[[str], bool] | None, *, by_name: bool = True
+    ) -> Tree:
         """The tree with the members of its archives. Those that may be wanted are staged too.
 
-        A store remembers what each archive holds, so that a rerun need not read it.
+        A store remembers what each archive holds, so that a rerun need not read it. Members that
+        are already unpacked are left out; with `by_name`, in whatever folder they lie.
         """
         archives = find_archives(tree)
         contents = {archive: self._remembered(archive) for archive in archives}
         unread = [archive for archive, listed in contents.items() if listed is None]
-        loose = {(base_name(file.path), file.size_bytes) for file in tree.files}
+        is_loose = _loose_test(tree, by_name)
         staged = self.staging.entries() if unread and is_wanted else {}
 
         def to_stage(archive: Archive, members: Iterator[Packed]) -> Iterator[_ToStage]:
@@ -57,7 +60,7 @@ class Unpacker:
                 elif extension(path) in _MEDIA_EXTENSIONS:
                     listed.append((path, size, None))
                     file = _member(archive, path, size)
-                    is_new = (base_name(path), size) not in loose and (
+                    is_new = not is_loose(path, size) and (
                         (path, self.staging.identity(file, None)) not in staged
                     )
                     if self.claim_store and is_wanted and is_new and is_wanted(path):
@@ -70,7 +73,7 @@ class Unpacker:
         members, annotations = [], dict[str, bytes]()
         for archive, listed in contents.items():
             for path, size, data in listed or ():
-                if (base_name(path), size) not in loose:
+                if not is_loose(path, size):
                     members.append(_member(archive, path, size))
                     annotations |= {} if data is None else {path: data}
         return tree.with_members(members, annotations)
@@ -116,6 +119,18 @@ class Unpacker:
             self.claim_store()
             table = pa.table(list(zip(*listed, strict=True)), schema=_CONTENTS)
             write_table(self.staging.store, _contents_name(archive), table)
+
+
+def _loose_test(tree: Tree, by_name: bool) -> Callable[[str, int], bool]:
+    loose: dict[tuple[str, int], list[str]] = {}
+    for file in tree.files:
+        loose.setdefault((base_name(file.path), file.size_bytes), []).append(f"/{file.path}")
+
+    def is_loose(path: str, size: int) -> bool:
+        alike = loose.get((base_name(path), size), [])
+        return any(by_name or x.endswith(f"/{path}") or path.endswith(x) for x in alike)
+
+    return is_loose
 
 
 def _member(archive: Archive, path: str, size: int) -> SourceFile:

@@ -61,6 +61,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
 def _label_lines(labels: dict[str, Any], suffix: str) -> Iterator[str]:
     classes, pairs, never = labels["classes"], labels["mirrored_pairs"], labels["never_flipped"]
     yield f"{len(classes):,} class{'es' * (len(classes) != 1)}{suffix}: {some(classes, 6)}"
+    if labels["multi_label"]:
+        yield "Clips have several labels."
     if pairs:
         yield f"Mirrored pairs, which a flip swaps: {some([' <-> '.join(x) for x in pairs])}"
     if never:

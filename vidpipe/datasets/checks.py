@@ -12,12 +12,12 @@ def shared_group(clips: Iterable[Clip]) -> str | None:
     """Describes the first group that is on two sides of a protocol, such as `split1`."""
     first_seen: dict[tuple[str, str | None], tuple[str, str]] = {}
     for clip in clips:
-        for split in clip.splits if clip.group is not None else ():
-            key = split.rpartition("/")[0], clip.group
+        for split in clip.splits:
+            key = split.rpartition("/")[0], clip.group or clip.id
             other_split, other_clip = first_seen.setdefault(key, (split, clip.id))
             if other_split != split:
                 return (
-                    f"group {clip.group} is on both sides of a split: {other_clip} is in "
+                    f"group {key[1]} is on both sides of a split: {other_clip} is in "
                     f"{other_split} and {clip.id} in {split}. That leaks into the test."
                 )
     return None

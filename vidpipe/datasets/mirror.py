@@ -9,10 +9,10 @@ from vidpipe.records import NO_MIRROR, LabelSet
 
 _OPPOSITE = {"left": "right", "right": "left", "<cw>": "<ccw>", "<ccw>": "<cw>"}
 _DIRECTION = re.compile("|".join(_OPPOSITE))
-_DIRECTION_WORD = re.compile(
-    r"<c?cw>|(left|right)(wards?)?\b|\b(left|right)(hand|arm|leg|foot|side|turn|click)"
+_DIRECTION_WORD = re.compile(r"<c?cw>|(left|right)(wards?)?\b|\b(left|right)")
+_NOT_DIRECTIONS = re.compile(
+    r"\b(cleft|leftovers?|right(s|ful|eous)|(up|b|f|al|out|down|copy|forth|\w*w)right)\b"
 )
-_NOT_DIRECTIONS = re.compile(r"\b(cleft|(up|b|f|al|out|down|copy|forth|\w*w)right)\b")
 
 
 def named_classes(classes: Sequence[str], name: str = "action") -> LabelSet:

@@ -54,7 +54,9 @@ def find_table(
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = next(_split(annotation, [line], separator, number, strict=False), (0, []))[1]
             names = list(map(column_name, header))
-            columns = [(aliases or {}).get(name, name) for name in names]
+            # An alias gives way to a column that has the name itself.
+            meanings = ((name, (aliases or {}).get(name, name)) for name in names)
+            columns = [name if meaning in names else meaning for name, meaning in meanings]
             if is_header(columns):
                 repeated = [name for name in columns if name and columns.count(name) > 1]
                 if repeated:

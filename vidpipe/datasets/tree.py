@@ -85,7 +85,15 @@ class Tree:
         """This tree as if archives had been unpacked. `unpacked` has their annotations."""
         tree = copy.copy(self)
         tree.__dict__.pop("_by_folded_path", None)
-        files = {file.path: file for file in (*members, *self.files)}
+        files: dict[str, SourceFile] = {}
+        for file in members:
+            first = files.setdefault(file.path, file)
+            if first is not file and extension(file.path) in VIDEO_EXTENSIONS:
+                raise SourceError(
+                    f"{first.archive} and {file.archive} both hold {file.path}. Put each in a "
+                    "folder of its own, such as train/ and val/, or remove the copy."
+                )
+        files |= {file.path: file for file in self.files}
         tree._contents = [files[path] for path in sorted(files)], self.frame_folders
         tree._unpacked = unpacked
         return tree

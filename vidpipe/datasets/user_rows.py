@@ -20,6 +20,8 @@ _MEANINGS = {
     "group": "group_id",
 }
 _ALIASES = {alias: name for name, aliases in _MEANINGS.items() for alias in aliases.split()}
+_ALIASES |= {alias.replace("_", ""): name for alias, name in _ALIASES.items()}  # startTime
+_NUMBER_LIST = re.compile(r"[\[(]?\s*\d+(\s*[\s,]\s*\d+)*,?\s*[\])]?")
 _LABEL_COLUMN = re.compile(r"labels|label(_?\d+)?")
 _LIST_ROW = re.compile(r'\s*"?(.+?)"?((?:[\s,;|]+"?-?\d{1,9}"?)+)[\s,;|]*')
 
@@ -35,15 +37,8 @@ class UserRow(NamedTuple):
     id: str = ""
 
 
-def header_table(annotation: Annotation) -> Table | None:
-    """`path` is preferred to its aliases, which may then be columns of another meaning."""
-    own = {alias: name for alias, name in _ALIASES.items() if name != "path"}
-    has_path = find_table(annotation, lambda columns: "path" in columns, own)
-    return has_path or find_table(annotation, lambda columns: "path" in columns, _ALIASES)
-
-
 def read_rows(annotation: Annotation) -> Iterator[UserRow]:
-    table = header_table(annotation)
+    table = find_table(annotation, lambda columns: "path" in columns, _ALIASES)
     return _list_rows(annotation) if table is None else _table_rows(annotation, table)
 
 
@@ -52,29 +47,37 @@ def _table_rows(annotation: Annotation, table: Table) -> Iterator[UserRow]:
     if not label_columns:
         raise annotation.error(1, f"no column is called label: {', '.join(table.columns)}")
     for name in table.columns:
-        if re.match(r"(start|end|stop|begin)_|.*_(start|end)$", name):
+        if re.match(r"(start|end|stop|begin)(_|frame|sec|ms|$)|.*_(start|end)$", name) and (
+            name not in ("start", "end") and not {"start", "end"} <= set(table.columns)
+        ):
             raise annotation.error(1, f"{name!r} is not understood. Give start and end in seconds.")
+    is_one_hot = len(label_columns) > 1
     named_split = split_in_name(annotation.path)
     for line, cells in table.select("path", "split", "group", "start", "end", "id", *label_columns):
         path, split, group, start, end, clip_id = cells[:6]
         if path.lower() in ("", "total", "sum"):
             raise annotation.error(line, f"the path is {path!r}, so this row is no clip")
-        # Class names often contain commas, so those separate only in a column called `labels`.
-        labels = [
-            word.strip(" '\"")
-            for name, cell in zip(label_columns, cells[6:], strict=True)
-            for word in (
-                re.split("[;|,]", cell.strip("[]")) if name == "labels" else re.split("[;|]", cell)
-            )
-        ]
+        labels = [x for pair in zip(label_columns, cells[6:], strict=True) for x in _labels(*pair)]
+        is_one_hot = is_one_hot and set(cells[6:]) <= {"0", "1"}
         split = (
             SPLIT_NAMES.get(split.lower(), split.lower())
             if "split" in table.columns
             else named_split or ""
         )
         span = _span(annotation, line, start, end)
-        labels = list(filter(None, labels))
         yield UserRow(annotation, line, path, labels, split or None, group or None, span, clip_id)
+    if is_one_hot:
+        problem = "the label columns hold only 0 and 1, so they may be one-hot"
+        raise annotation.error(1, f"{problem}. Name each clip's classes in one column, as a;b.")
+
+
+def _labels(column: str, cell: str) -> list[str]:
+    """Class names often contain commas, so those separate only in `labels`, or between numbers."""
+    if _NUMBER_LIST.fullmatch(cell) and (column == "labels" or not re.fullmatch(r"\d+,0+", cell)):
+        return re.findall(r"\d+", cell)
+    is_list = column == "labels" or cell.startswith("['")
+    words = re.split("[;|,]", cell.strip("[]")) if is_list else re.split("[;|]", cell)
+    return list(filter(None, (word.strip(" '\"") for word in words)))
 
 
 def _span(annotation: Annotation, line: int, start: str, end: str) -> Span | None:
@@ -99,5 +102,7 @@ def _list_rows(annotation: Annotation) -> Iterator[UserRow]:
             expected = "a header with the columns path and label, or `<path> <class number>`"
             raise annotation.error(line, f"expected {expected}, not {text[:120]!r}")
         numbers = re.findall(r"-?\d+", match[2])
+        if len(numbers) > 1 and re.search("[,;|]", match[2].rstrip(",;| ")):
+            raise annotation.error(line, "these numbers could be labels or times. Add a header.")
         has_length = len(numbers) > 1 and extension(match[1]) not in VIDEO_EXTENSIONS
         yield UserRow(annotation, line, match[1], numbers[has_length:], split)

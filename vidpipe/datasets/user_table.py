@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from vidpipe.datasets.annotations import Annotation, find_lists
 from vidpipe.datasets.cards import not_found
-from vidpipe.datasets.checks import shared_group
+from vidpipe.datasets.checks import ignored_note, shared_group
 from vidpipe.datasets.folder import frame_rate_note, sort_classes
 from vidpipe.datasets.mirror import named_classes
 from vidpipe.datasets.names import VIDEO_EXTENSIONS, extension, split_in_name
@@ -21,11 +21,12 @@ from vidpipe.records import UNLABELLED, Clip, Label, Listing, SourceFile
 
 MAX_CLASSES = 100_000
 
-_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|(?i:nan|n/a|null)|NA")
+_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|(?i:nan|n/a|null)|NA|[-?._*]+")
 
 
 def list_clips(request: Request) -> Listing:
-    rows = [row for annotation in _find_tables(request) for row in read_rows(annotation)]
+    tables, others = _find_tables(request)
+    rows = [row for annotation in tables for row in read_rows(annotation)]
     if not rows:
         raise not_found("csv", "rows", request.annotations)
     classes, index = _classes(rows)
@@ -48,13 +49,14 @@ def list_clips(request: Request) -> Listing:
         clips[clip.id] = dataclasses.replace(first, splits=splits)
     leak = shared_group(clips.values())
     notes = [f"Warning: {leak}"] if leak else []
+    notes += ignored_note(others, "that no split is named for")
     notes += frame_rate_note(clips.values(), request)
     label_set = dataclasses.replace(named_classes(classes), multi_label=multi_label)
     return Listing((label_set,), list(clips.values()), notes)
 
 
-def _find_tables(request: Request) -> list[Annotation]:
-    """One for each split, or else the only one."""
+def _find_tables(request: Request) -> tuple[list[Annotation], list[str]]:
+    """One for each split, or else the only one; and the paths of the text files that are left."""
     tree = request.annotations
     found = find_lists(tree, r".*\.[ct]sv|.*(train|val|test).*\.txt")
     by_name = [each for each in found if split_in_name(each.path)]
@@ -65,7 +67,9 @@ def _find_tables(request: Request) -> list[Annotation]:
         raise SourceError(f"there are several tables: {names}. Choose with --annotations.")
     if not tables:
         raise not_found("csv", "table", tree)
-    return tables
+    used = {each.path for each in tables}
+    texts = (file.path for file in tree.files if extension(file.path) in (".csv", ".tsv", ".txt"))
+    return tables, [path for path in texts if path not in used]
 
 
 def _classes(rows: Sequence[UserRow]) -> tuple[list[str], dict[str, int]]:
@@ -80,11 +84,11 @@ def _classes(rows: Sequence[UserRow]) -> tuple[list[str], dict[str, int]]:
     if is_numeric:
         return [str(number) for number in range(max(numbers.values()) + 1)], numbers
     spelling: dict[str, str] = {}
-    for name in names:
+    for name in (name for name in names if name != "-1"):
         spelling.setdefault(_folded(name), " ".join(name.split()))
     classes = sort_classes(spelling.values())
     index = {_folded(name): label for label, name in enumerate(classes)}
-    return classes, {name: index[_folded(name)] for name in names}
+    return classes, {name: index.get(_folded(name), UNLABELLED) for name in names}
 
 
 def _folded(name: str) -> str:
@@ -115,5 +119,6 @@ def _clip(row: UserRow, source: SourceFile | None, label: Label) -> Clip:
         name = posixpath.splitext(name)[0]
     if row.span:
         name += f"_{row.span.start_seconds:.10g}_{row.span.end_seconds:.10g}"
+    attributes = {"listed_path": _clean(row.path)} if row.id else None
     splits = (row.split,) if row.split else ()
-    return Clip(row.id or name, source, (label,), splits, row.group, row.span)
+    return Clip(row.id or name, source, (label,), splits, row.group, row.span, attributes)

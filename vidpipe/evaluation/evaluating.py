@@ -32,6 +32,7 @@ def evaluate(
     A list of them, one for each split, gives {"splits": [...], "mean": {...}}.
     """
     store = store if isinstance(store, Store) else open_store(store)
+    require(not hasattr(scores, "shape"), 'scores need ids: {"id": ids, "scores": array}')
     if not isinstance(scores, str | os.PathLike | Mapping):
         require(split is None, "several sets of scores are for several splits, so name none")
         options: Any = {"label": label, "streams": streams, "average": average}
@@ -39,9 +40,9 @@ def evaluate(
     name, tally = store.contents.label_set(label).name, Tally(store.label_sets)
     read: Any = scores_from_mapping if isinstance(scores, Mapping) else read_scores
     tally.add(read(scores, store.label_sets, name))
-    streams = streams or [store.root]
+    streams = [streams] if isinstance(streams, str) else streams or [store.root]
     split = split or _likeliest_split(store, set(tally.views), streams)
-    return split_result(store, split, streams, tally, raw=_is_raw(average))
+    return split_result(store, split, streams, tally, label=name, raw=_is_raw(average))
 
 
 class _Dataset(Protocol):
@@ -73,7 +74,12 @@ class Evaluator:
         """Under torch.distributed every rank must call it, and each gets the whole result."""
         dataset = self._dataset
         result = split_result(
-            dataset.store, dataset.split, dataset.streams, self._all(), raw=self._raw
+            dataset.store,
+            dataset.split,
+            dataset.streams,
+            self._all(),
+            label=dataset.label_set.name,
+            raw=self._raw,
         )
         if result["views"] != dataset.views:
             raise ScoresError(

@@ -19,7 +19,7 @@ Result = dict[str, Any]
 
 
 def split_result(
-    store: Store, split: str | None, streams: Sequence[str], tally: Tally, *, raw: bool
+    store: Store, split: str | None, streams: Sequence[str], tally: Tally, *, label: str, raw: bool
 ) -> Result:
     found = store.usable(split, streams)
     clips = store.manifest.take(found.rows)
@@ -47,7 +47,8 @@ def split_result(
         "unlabelled": len(found.rows) - len(clips),
         "views": views,
         "scores": "logits" if tally.with_logits else "probabilities",
-        **next(iter(results.values())),
+        "label_set": (shown := label if label in results else next(iter(results))),
+        **results[shown],
         "label_sets": results,
     }
 

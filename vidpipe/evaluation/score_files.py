@@ -21,7 +21,8 @@ MAX_ARRAY_BYTES = 16 << 30
 
 _ALIASES = {
     **dict.fromkeys(["ids", "clip", "clip_id", "video", "video_id", "uid", "narration_id"], "id"),
-    **{"views": "view", "flip": "flipped"},
+    **dict.fromkeys(["views", "view_id", "view_index"], "view"),
+    **dict.fromkeys(["flip", "flips", "is_flipped", "hflip", "mirrored", "is_mirrored"], "flipped"),
 }
 _SCORES = ("scores", "score", "logits", "probabilities", "probs")
 _BOOLEANS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -53,17 +54,21 @@ def scores_from_mapping(data: Any, label_sets: LabelSets, label: str) -> Scores:
     names = {name: name for name in label_sets} | dict.fromkeys(_SCORES, label)
     try:
         if "id" in columns and columns.keys() & names.keys():
-            ids, views, flipped = (
-                np.asarray(data[columns[name]]).astype(kind).tolist() if name in columns else None
-                for name, kind in (("id", str), ("view", int), ("flipped", bool))
+            ids, views, flips = (
+                np.ravel(data[columns[name]]).astype(str).tolist() if name in columns else None
+                for name in ("id", "view", "flipped")
             )
-            values = {names[name]: data[key] for name, key in columns.items() if name in names}
-            return _one_row_per_view(Scores(list(ids or ()), values, views, flipped))
+            values = {names[x]: data[columns[x]] for x in names if x in columns}  # `scores` wins
+            numbers = views and [int(float(view)) for view in views]
+            flipped = flips and [_BOOLEANS[flip.lower().removesuffix(".0")] for flip in flips]
+            return _one_row_per_view(Scores(ids or [], values, numbers, flipped))
         rows = {str(clip_id): np.atleast_2d(np.array(x, float)) for clip_id, x in data.items()}
         ids = [clip_id for clip_id, each in rows.items() for _ in each]
         views = [view for each in rows.values() for view in range(len(each))]
         return Scores(ids, {label: np.concatenate(list(rows.values()))}, views)
-    except (ValueError, TypeError) as error:
+    except KeyError as error:
+        raise ScoresError(f"flipped is {error}, not true or false") from None
+    except (ValueError, TypeError, OverflowError) as error:
         raise ScoresError(
             "expected `id` and `scores`, or a row of numbers for each id, all of one length"
         ) from error
@@ -142,8 +147,11 @@ def _class_columns(columns: list[str], label_set: LabelSet, is_default: bool) ->
     for column in columns:
         if match := re.fullmatch(r"(\D*?)_?([0-9]{1,9})", column):
             numbered.setdefault(match[1], {})[int(match[2])] = column
-    is_alone = is_default and len(numbered) == 1 and not numbered.keys() & {"verb", "noun"}
-    own = next(iter(numbered.values())) if is_alone else numbered.get(label_set.name, {})
-    first = min(own, default=0)
-    is_whole = first < 2 and sorted(own) == list(range(first, first + len(by_name)))
-    return [own[number] for number in sorted(own)] if is_whole else None
+    whole = {
+        prefix: [own[number] for number in sorted(own)]
+        for prefix, own in numbered.items()
+        if sorted(own) in (list(range(len(by_name))), list(range(1, len(by_name) + 1)))
+    }
+    if is_default and len(whole) == 1 and not whole.keys() & {"verb", "noun"}:
+        return whole.popitem()[1]
+    return whole.get(label_set.name)

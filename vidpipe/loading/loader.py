@@ -39,6 +39,9 @@ class Loader:
         world_size: int | None = None,
         **options: Any,
     ) -> None:
+        require(
+            isinstance(dataset, ClipDataset), "Loader takes a ClipDataset; DataLoader takes any"
+        )
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
         require((rank is None) == (world_size is None), "give both rank and world_size, or neither")
         self._follows_process_group = rank is None

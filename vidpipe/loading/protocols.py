@@ -69,14 +69,17 @@ def _tsn(
     segments: int = 3,
     test_segments: int | None = 25,
     stack: int = 1,
-    views: int = 1,
+    views: int | None = None,
     crops: int = 10,
     size: int = 224,
     dense: bool = False,
     validation: bool = False,
 ) -> Protocol:
+    require(not (dense and validation), "dense validation is random: use train=True, flip=0")
     train, test = (
-        TsmDense(count, stack) if dense else TsnSegments(count, stack, views, validation)
+        TsmDense(count, stack, views or 10)
+        if dense
+        else TsnSegments(count, stack, views or 1, validation)
         for count in (segments, segments if validation else test_segments or segments)
     )
     crop = CornerCrop(size, (1, 0.875, 0.75) if stack > 1 else CornerCrop.scales)  # flow has stacks
@@ -89,7 +92,7 @@ def _mmaction2(
     length: int = 32,
     stride: int = 2,
     clips: int = 1,
-    views: int = 10,
+    views: int | None = None,
     crops: int = 3,
     size: int = 224,
     **options: Any,
@@ -98,7 +101,7 @@ def _mmaction2(
     once = {name: value for name, value in options.items() if name != "twice_sample"}
     train = SampleFrames(length, stride, clips, **once)
     test_crop = _test_crop(crops, _scaled(size) if crops == 3 else size, _scaled(size), "mmaction2")
-    test = SampleFrames(length, stride, views, **options)
+    test = SampleFrames(length, stride, views or (clips if length == 1 else 10), **options)
     return _both(Setup(train, RandomResizedCrop(size)), test_crop, test)
 
 

@@ -41,6 +41,9 @@ class Viewer:
 
     def __post_init__(self) -> None:
         setup = self.setup
+        require(setup.crop is None or hasattr(setup.crop, "window"), f"{setup.crop!r} is no crop")
+        for output in self.outputs.values():
+            require(hasattr(output.sampler, "indices"), f"{output.sampler!r} is no sampler")
         require(0 <= setup.flip <= 1, f"flip is {setup.flip}; it is a probability, from 0 to 1")
         require(0 <= setup.grey <= 1, f"grey is {setup.grey}; it is a probability, from 0 to 1")
         require(setup.jitter >= 0, f"jitter is {setup.jitter}; it cannot be negative")
