@@ -1,7 +1,16 @@
-from .build.derive import compute_flow as compute_flow
-from .build.derive import render_aff as render_aff
+from .build.arrays import dense_noise as dense_noise
+from .build.arrays import flow_colour as flow_colour
+from .build.arrays import optical_flow as optical_flow
+from .build.arrays import random_dots as random_dots
+from .build.commands import compute_flow as compute_flow
+from .build.commands import render_afd as render_afd
+from .build.commands import render_aff as render_aff
+from .build.commands import render_hsv as render_hsv
 from .build.ingest import ingest as ingest
+from .build.single import flow_video as flow_video
+from .build.single import render_afd_video as render_afd_video
 from .build.single import render_aff_video as render_aff_video
+from .build.single import render_hsv_video as render_hsv_video
 from .datasets.mirror import named_classes as named_classes
 from .datasets.request import Request as Request
 from .errors import BadClipError as BadClipError
@@ -42,3 +51,4 @@ from .store.summary import info as info
 from .tools.audit import audit as audit
 from .tools.comparing import diff as diff
 from .tools.exporting import export as export
+from .tools.study import export_study as export_study

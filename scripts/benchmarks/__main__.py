@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, ingesting, loader, loading, pipelines
+from benchmarks import flow_quality, ingesting, loader, loading, motion, pipelines
 from benchmarks.measuring import Bench
 
 SECTIONS = {
     "pipelines": pipelines.run,
     "flow-quality": flow_quality.run,
+    "motion": motion.run,
     "ingest": ingesting.run,
     "loading": loading.run,
     "loader": loader.run,

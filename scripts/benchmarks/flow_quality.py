@@ -1,6 +1,5 @@
 """How true the flow is, and what storing it costs."""
 
-import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -8,17 +7,14 @@ import cv2
 import numpy as np
 
 from benchmarks.measuring import Bench, print_table
-from benchmarks.plain_script import flow_function, greys
+from benchmarks.plain_script import greys
+from vidpipe.build.flow_methods import flow_function
 from vidpipe.fields import Field
 from vidpipe.motion.dis import Dis
+from vidpipe.motion.farneback import Farneback
 from vidpipe.store.flow_codec import decode_field, encode_field
 
 Method = Callable[[list[np.ndarray]], Iterable[Field]]
-
-
-def opencv_farneback(pictures: list[np.ndarray]) -> Iterable[Field]:
-    pairs = itertools.pairwise(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in pictures)
-    return map(Field.per_pixel, itertools.starmap(flow_function("farneback"), pairs))
 
 
 def middlebury_error(folder: Path, method: Method) -> float:
@@ -53,7 +49,7 @@ def storage_costs(field: Field) -> list[list[float]]:
 
 def run(bench: Bench) -> None:
     clips = sorted((bench.data / "ucf101").rglob("*.avi"))[::10]
-    methods: dict[str, Method] = {"DIS (default)": Dis().fields, "Farneback": opencv_farneback}
+    methods: dict[str, Method] = {"DIS (default)": Dis().fields, "Farneback": Farneback().fields}
     rows = []
     for name, method in methods.items():
         pictures = ([np.dstack([grey] * 3) for grey in greys(clip)] for clip in clips)
@@ -63,5 +59,9 @@ def run(bench: Bench) -> None:
             for size, mean, worst in costs.transpose(1, 2, 0)
         ]
         rows.append([name, f"{middlebury_error(bench.data / 'middlebury', method):.3f} px", *cells])
+    raft = flow_function("raft", {"weights": bench.data / "raft/raft-small.pth"})
+    rows.append(
+        ["RAFT-small", f"{middlebury_error(bench.data / 'middlebury', raft):.3f} px", "", ""]
+    )
     header = ["Flow", "Middlebury error", "Stored: size, mean, worst error", "denseflow's JPEGs"]
     print_table(header, rows)

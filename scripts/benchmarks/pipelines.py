@@ -1,5 +1,6 @@
 """Whole commands against the plain script, on every UCF101 clip at hand."""
 
+import functools
 import shutil
 import sys
 
@@ -16,7 +17,8 @@ def run(bench: Bench) -> None:
     print(f"Ingest took {ingest.seconds:.1f} s.\n")
     clip = next(videos.rglob("*.avi"))
     vidpipe.ingest("folder", clip.parents[1], output, classes=[clip.parent.name], progress=False)
-    vidpipe.render_aff(output, progress=False)  # Numba compiles once for each installation
+    for render in (vidpipe.render_aff, functools.partial(vidpipe.render_hsv, scale=1)):
+        render(output, progress=False)  # Numba compiles once for each installation
     shutil.rmtree(output)
 
     def ours(*command: str) -> Measured:
@@ -31,9 +33,18 @@ def run(bench: Bench) -> None:
         shutil.rmtree(output)
         return measured.seconds
 
+    plain = functools.cache(plain)
     rows = []
-    for command, options in [("flow", []), ("render-aff", ["--dots"])]:
-        own, peers = ours(command), [plain(*options), plain(*options, "--method", "dis")]
-        cells = [f"{seconds:.1f} s ({seconds / own.seconds:.1f}x)" for seconds in peers]
-        rows.append([command, f"{own.seconds:.1f} s", *cells, f"{own.peak_megabytes:.0f} MB"])
+    for command, options, has_dis in [
+        ("flow", [], True),
+        ("flow --method farneback", [], False),
+        ("render-aff", ["--render", "aff"], True),
+        ("render-hsv", ["--render", "hsv"], False),
+    ]:
+        own = ours(*command.split())
+        peers = plain(*options), has_dis and plain(*options, "--method", "dis")
+        cells = [f"{x:.1f} s ({x / own.seconds:.1f}x)" if x else "" for x in peers]
+        rows.append(
+            [f"`{command}`", f"{own.seconds:.1f} s", *cells, f"{own.peak_megabytes:.0f} MB"]
+        )
     print_table(["Command", "vidpipe", "Plain script", "The same on DIS", "Largest process"], rows)

@@ -51,15 +51,34 @@ def dots(flows: list[np.ndarray]) -> Iterator[np.ndarray]:
         positions[reborn], ages[reborn] = rng.random((reborn.sum(), 2)) * limits, 0
 
 
-def lossless_x264(pictures: Iterable[np.ndarray]) -> io.BytesIO:
+def gated_colour(flows: Iterable[np.ndarray], scale: float = 2.0) -> Iterator[np.ndarray]:
+    """The formulas as they are written, in float32, with OpenCV for the filter and the colours."""
+    gate = None
+    for flow in flows:
+        speed = np.sqrt(flow[..., 0] ** 2 + flow[..., 1] ** 2)
+        own = max(0.5 * scale + 0.5 * float(np.percentile(speed, 95)), 0.5)
+        mean = cv2.blur(flow / (speed[..., None] + 1e-6), (9, 9))
+        coherent = np.clip((np.sqrt(mean[..., 0] ** 2 + mean[..., 1] ** 2) - 0.3) / 0.7, 0, 1)
+        ratio = np.clip(speed / own, 0, 1)
+        mask = np.where(ratio < 0.02, 0, ratio) * coherent
+        gate = mask if gate is None else 0.8 * gate + 0.2 * mask
+        value = np.clip((speed - 0.03 * own) / own, 0, 1) * gate
+        hue = np.degrees(np.arctan2(flow[..., 1], flow[..., 0])) % 360
+        rgb = cv2.cvtColor(cv2.merge([hue, np.ones_like(hue), value]), cv2.COLOR_HSV2RGB)
+        yield np.rint(255 * rgb).astype(np.uint8)
+
+
+def lossless_x264(pictures: Iterable[np.ndarray], layout: str = "gray") -> io.BytesIO:
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         options = {"qp": "0", "preset": "ultrafast", "threads": "1"}
-        stream = container.add_stream("libx264", 25, options, pix_fmt="gray")
+        stream = container.add_stream(
+            "libx264" if layout == "gray" else "libx264rgb", 25, options, pix_fmt=layout
+        )
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+                stream.height, stream.width = picture.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))
         container.mux(stream.encode())
     return file
 
@@ -68,9 +87,12 @@ def process(path: Path, options: argparse.Namespace) -> None:
     cv2.setNumThreads(1)
     flow = flow_function(options.method)
     flows = list(itertools.starmap(flow, itertools.pairwise(greys(path))))
-    members = {"npy": io.BytesIO()}
-    np.save(members["npy"], np.array(flows, np.float16))
-    if options.dots:
+    if options.render == "hsv":
+        members = {"mp4": lossless_x264(gated_colour(flows), "rgb24")}
+    else:
+        members = {"npy": io.BytesIO()}
+        np.save(members["npy"], np.array(flows, np.float16))
+    if options.render == "aff":
         members["mp4"] = lossless_x264(dots(flows))
     with tarfile.open(options.output / f"{os.getpid()}.tar", "a") as tar:
         for extension, file in members.items():
@@ -85,7 +107,7 @@ def main() -> None:
     parser.add_argument("videos", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--method", choices=["farneback", "dis"], default="farneback")
-    parser.add_argument("--dots", action="store_true")
+    parser.add_argument("--render", choices=["aff", "hsv"])
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     options.output.mkdir()

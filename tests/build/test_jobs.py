@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import vidpipe
 from tests.stores import ingest_folder, rows, snapshot, stored_files, write_times
 from tests.videos import HERE, barcodes, read_barcodes, write_audio, write_video
-from vidpipe.build import recipes
+from vidpipe.build.flow_methods import DisRecipe
 from vidpipe.build.layout import lay_out
 from vidpipe.build.runner import Runner, Task
 from vidpipe.motion.dots import Dots
@@ -21,13 +21,13 @@ from vidpipe.records import Clip, SourceFile, clip_rng
 
 @pytest.fixture
 def flows_made(monkeypatch):
-    made, make = [], recipes.DisRecipe.make
+    made, make = [], DisRecipe.make
 
     def counting(self, clip_id, *arguments):
         made.append(clip_id)
         return make(self, clip_id, *arguments)
 
-    monkeypatch.setattr(recipes.DisRecipe, "make", counting)
+    monkeypatch.setattr(DisRecipe, "make", counting)
     return made
 
 
@@ -79,7 +79,7 @@ def test_a_rerun_makes_only_a_lost_shard(source, tmp_path, flows_made):
 
 
 def test_an_interrupted_stream_is_unreadable_until_it_is_finished(source, monkeypatch, flows_made):
-    store, make = ingest_folder(source), recipes.DisRecipe.make
+    store, make = ingest_folder(source), DisRecipe.make
 
     def failing(*arguments):
         if len(flows_made) == 4:
@@ -87,7 +87,7 @@ def test_an_interrupted_stream_is_unreadable_until_it_is_finished(source, monkey
         return make(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="disk trouble"):
-        patch.setattr(recipes.DisRecipe, "make", failing)
+        patch.setattr(DisRecipe, "make", failing)
         vidpipe.compute_flow(store, **HERE)
     with pytest.raises(vidpipe.StoreError, match="unfinished"):
         vidpipe.open(store).read(flows_made[0], "flow")

@@ -3,82 +3,28 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from vidpipe.build.flow_methods import DisRecipe, gpu_workers
 from vidpipe.build.packing import is_current, update_shard, usable_index, written
-from vidpipe.build.recipes import (
-    FLOW_RECIPES,
-    AffRecipe,
-    DerivedRecipe,
-    DisRecipe,
-    recorded_recipe,
-    stream_for,
-)
+from vidpipe.build.recipes import DerivedRecipe, recorded_recipe, stream_for
 from vidpipe.build.runner import Runner, Task
 from vidpipe.errors import BadClipError, DamagedError, require
-from vidpipe.locations import Location, PathLike
+from vidpipe.locations import Location
 from vidpipe.packets import Result
 from vidpipe.store.members import MemberReader
 from vidpipe.store.shards import Entry, ShardIndex
-from vidpipe.store.store import Store, open_store
+from vidpipe.store.store import Store
 from vidpipe.store.streams import Stream, commit_stream, write_stream
-from vidpipe.store.summary import Summary, info
 from vidpipe.store.writing import digest_of
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-
-def compute_flow(
-    store: PathLike | Store | None = None,
-    *,
-    method: str = "dis",
-    parent: str = "rgb",
-    name: str = "flow",
-    overwrite: bool = False,
-    workers: int | None = None,
-    client: "Client | str | None" = None,
-    progress: bool = True,
-    **options: Any,
-) -> Summary:
-    """Adds optical flow of a picture stream. `options` are the method's parameters."""
-    require(method in FLOW_RECIPES, f"no method {method!r}; choose from {', '.join(FLOW_RECIPES)}")
-    runner = Runner(workers, client, progress)
-    return derive(store, name, FLOW_RECIPES[method](**options), parent, runner, overwrite)
-
-
-def render_aff(
-    store: PathLike | Store | None = None,
-    *,
-    dots: int = AffRecipe.dots,
-    lifetime: int = AffRecipe.lifetime,
-    radius: float = AffRecipe.radius,
-    seed: int = 0,
-    parent: str = "flow",
-    name: str = "aff",
-    overwrite: bool = False,
-    workers: int | None = None,
-    client: "Client | str | None" = None,
-    progress: bool = True,
-) -> Summary:
-    """Adds random dots that move with the flow, and the flow too if there is none."""
-    recipe = AffRecipe(dots=dots, lifetime=lifetime, radius=radius, seed=seed)
-    runner = Runner(workers, client, progress)
-    return derive(store, name, recipe, parent, runner, overwrite)
 
 
 def derive(
-    path: PathLike | Store | None,
-    name: str,
-    recipe: DerivedRecipe,
-    parent: str,
-    runner: Runner,
-    overwrite: bool,
-) -> Summary:
-    store = open_store(path)
+    store: Store, name: str, recipe: DerivedRecipe, parent: str, runner: Runner, overwrite: bool
+) -> None:
+    """Brings a stream up to date, and on the way those that it is made from."""
     require(name != store.root, f"{name!r} is the ingested stream; choose another name")
     stream = stream_for(name, recipe, parent, store.streams, overwrite)
     root, *chain = _lineage(store, stream)
@@ -94,14 +40,12 @@ def derive(
         for shard, step in first_step.items()
         if step < len(chain)
     ]
-    with runner:
-        runner.run(tasks, title=", ".join(each.name for each in chain[start:]), unit="frames")
+    if any(each.recipe["method"] == "raft" for each in chain[start:]):
+        runner.default_workers = gpu_workers()
+    runner.run(tasks, title=", ".join(each.name for each in chain[start:]), unit="frames")
     committed = root
     for each in chain:
         committed, _ = commit_stream(location, each, list(weights), committed)
-    if isinstance(path, Store):
-        path.refresh()
-    return info(store)
 
 
 def _lineage(store: Store, stream: Stream) -> list[Stream]:

@@ -1,23 +1,17 @@
-"""Recipes of the streams that are made from another stream."""
+"""What every recipe is, and how it is recorded with its stream."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from importlib import metadata
 from typing import IO, Any, ClassVar, Protocol
 
 import cv2
 import numpy as np
 
-from vidpipe.errors import StoreError, require
-from vidpipe.fields import Field
-from vidpipe.media.encode import write_lossless
-from vidpipe.media.pixels import Picture
-from vidpipe.motion.dis import Dis
-from vidpipe.motion.dots import Dots
+from vidpipe.build.flow_methods import FLOW_RECIPES
+from vidpipe.build.renderings import AfdRecipe, AffRecipe, HsvRecipe
+from vidpipe.errors import StoreError
 from vidpipe.packets import Encoded
-from vidpipe.records import clip_rng
-from vidpipe.store.flow_codec import write_flow
 from vidpipe.store.members import MemberReader
 from vidpipe.store.streams import Stream
 
@@ -35,37 +29,7 @@ class DerivedRecipe(Recipe, Protocol):
     def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class DisRecipe(Dis):
-    kind: ClassVar[str] = "flow"
-    method: ClassVar[str] = "dis"
-    parent_kind: ClassVar[str] = "picture"
-
-    def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded:
-        return write_flow(self.fields(parent.pictures()), target, parent.encoding.fps)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AffRecipe(Dots):
-    kind: ClassVar[str] = "picture"
-    method: ClassVar[str] = "aff"
-    parent_kind: ClassVar[str] = "flow"
-
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.seed >= 0, f"seed is {self.seed}; it cannot be negative")
-
-    def render(self, clip_id: str, fields: Iterable[Field]) -> Iterator[Picture]:
-        return self.pictures(map(Field.dense, fields), clip_rng(clip_id, self.seed))
-
-    def make(self, clip_id: str, parent: MemberReader, target: IO[bytes]) -> Encoded:
-        return write_lossless(self.render(clip_id, parent.fields()), target, parent.encoding.fps)
-
-
-FLOW_RECIPES = {DisRecipe.method: DisRecipe}
-_DERIVED: dict[str, Any] = {**FLOW_RECIPES, AffRecipe.method: AffRecipe}
+_DERIVED: dict[str, Any] = FLOW_RECIPES | {x.method: x for x in (AffRecipe, AfdRecipe, HsvRecipe)}
 
 
 def recipe_json(recipe: Recipe) -> dict[str, Any]:

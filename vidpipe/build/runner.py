@@ -52,6 +52,7 @@ class Runner(contextlib.ExitStack):
         require(None in (workers, client), "give either workers or a scheduler, not both")
         super().__init__()
         self._workers, self._client, self._progress = workers, client, progress
+        self.default_workers: int | None = None
 
     def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> list[Any]:
         """Returns what the tasks return, in no fixed order."""
@@ -89,7 +90,9 @@ class Runner(contextlib.ExitStack):
         from distributed import Client
 
         if self._client is None:
-            self._client = self.enter_context(_local_cluster(self._workers or CPU_COUNT))
+            self._client = self.enter_context(
+                _local_cluster(self._workers or self.default_workers or CPU_COUNT)
+            )
         elif isinstance(self._client, str):
             try:
                 client = Client(self._client, timeout=10, set_as_default=False)
@@ -161,3 +164,12 @@ def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[tuple[Task, 
 def _in_worker(run: Callable[[], object]) -> object:
     cv2.setNumThreads(1)
     return run()
+
+
+def worker_number() -> int:
+    """Of this process in a local cluster, or else 0."""
+    try:
+        name = sys.modules["distributed"].get_worker().name
+    except (KeyError, ValueError):
+        return 0
+    return name if isinstance(name, int) else 0

@@ -1,46 +1,123 @@
-"""Renderings of one video file, with no store or cluster."""
+"""Flow and renderings of one video file, with no store or cluster."""
 
-import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
-from vidpipe.build.recipes import AffRecipe, DisRecipe
+import numpy as np
+
+from vidpipe.build.fitting import count_speeds
+from vidpipe.build.flow_methods import flow_function
+from vidpipe.build.renderings import AfdRecipe, AffRecipe, HsvRecipe
 from vidpipe.errors import BadClipError, SourceError, require
 from vidpipe.locations import Location, PathLike
 from vidpipe.media.encode import write_for_browsers
+from vidpipe.media.pixels import Picture
 from vidpipe.media.source import open_video
+from vidpipe.motion.colour import percentile_of_counts
+from vidpipe.store.flow_codec import at_least_one
 from vidpipe.store.writing import draft, publish
 
 
-def render_aff_video(
+def flow_video(video: PathLike, output: PathLike, *, method: str = "dis", **options: Any) -> None:
+    """Writes an (N-1, H, W, 2) float32 `.npy` file, field by field."""
+    files = _Files(video, output, ".npy", options)
+    flow = flow_function(method, options)
+    with files.pictures() as (pictures, _), files.output() as file:
+        count = 0
+        for field in at_least_one(flow(pictures)):
+            if count == 0:
+                _write_npy_header(file, 0, field.height, field.width)
+            file.write(field.dense().astype("<f4").tobytes())
+            count += 1
+        _write_npy_header(file, count, field.height, field.width)
+
+
+def render_aff_video(video: PathLike, output: PathLike, **options: Any) -> None:
+    """Writes an MP4 for browsers. Takes `short_side`, `overwrite` and `render_aff`'s options."""
+    _render_from_flow(video, output, AffRecipe, **options)
+
+
+def render_afd_video(video: PathLike, output: PathLike, **options: Any) -> None:
+    """As `render_aff_video`. Colour noise is written at twice the size, which keeps it intact."""
+    _render_from_flow(video, output, AfdRecipe, **options)
+
+
+def render_hsv_video(
+    video: PathLike, output: PathLike, *, scale: float | None = None, **options: Any
+) -> None:
+    """As `render_aff_video`. Without `scale`, it is fitted on this video."""
+    files = _Files(video, output, ".mp4", options)
+    if scale is None:
+        with files.pictures() as (pictures, _):
+            scale = percentile_of_counts(count_speeds(pictures))
+    files.render(HsvRecipe(scale=scale, **options).render)
+
+
+def _render_from_flow(
     video: PathLike,
     output: PathLike,
+    recipe_type: Any,
     *,
-    dots: int = AffRecipe.dots,
-    lifetime: int = AffRecipe.lifetime,
-    radius: float = AffRecipe.radius,
-    seed: int = 0,
-    short_side: int | None = 256,
-    overwrite: bool = False,
+    paper: bool = False,
+    weights: PathLike | None = None,
+    **options: Any,
 ) -> None:
-    """Writes an MP4 that browsers play, with as many frames as the video."""
-    recipe = AffRecipe(dots=dots, lifetime=lifetime, radius=radius, seed=seed)
-    source, target = Location.of(video), Location.of(output)
-    require(target.url.lower().endswith(".mp4"), f"{target} must end in .mp4")
-    require(source != target, "the output would replace the video itself")
-    require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
-    require(short_side is None or short_side >= 16, "short_side must be at least 16")
-    if not source.fs.isfile(source.path()):
-        raise SourceError(f"{source} is not a video file. For a store, leave out -o.")
-    folder, _, name = target.url.rpartition("/")
-    try:
-        with source.open() as file, open_video(file) as opened:
-            fields = DisRecipe().fields(opened.pictures(short_side))
-            first = next(fields, None)
-            if first is None:
-                raise BadClipError("flow needs at least two frames")
-            pictures = recipe.render(Path(source.url).stem, itertools.chain([first], fields))
-            with draft(Location(folder or "/"), "") as rendered:
-                write_for_browsers(pictures, rendered, opened.fps)
-                publish(Location(folder or "/"), rendered, name)
-    except BadClipError as error:
-        raise BadClipError(f"{source}: {error}") from error
+    require(paper or weights is None, "weights are for the papers' recipe; add --paper")
+    files = _Files(video, output, ".mp4", options)
+    recipe, name = recipe_type(**options), Path(files.source.url).stem
+    flow = flow_function("raft", {"weights": weights}) if paper else flow_function("dis", {})
+    is_colour_noise = isinstance(recipe, AfdRecipe) and not recipe.grey
+    files.render(
+        lambda pictures: recipe.render(name, at_least_one(flow(pictures))), is_colour_noise
+    )
+
+
+class _Files:
+    """Takes `short_side` and `overwrite` out of the options."""
+
+    def __init__(
+        self, video: PathLike, output: PathLike, ending: str, options: dict[str, Any]
+    ) -> None:
+        self.source, self._target = source, target = Location.of(video), Location.of(output)
+        self._short_side, overwrite = (
+            options.pop("short_side", 256),
+            options.pop("overwrite", False),
+        )
+        require(target.url.lower().endswith(ending), f"{target} must end in {ending}")
+        require(source != target, "the output would replace the video itself")
+        require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
+        require(
+            self._short_side is None or self._short_side >= 16, "short_side must be at least 16"
+        )
+        if not source.fs.isfile(source.path()):
+            raise SourceError(f"{source} is not a video file. For a store, leave out -o.")
+
+    @contextmanager
+    def pictures(self) -> Iterator[tuple[Iterator[Picture], float]]:
+        try:
+            with self.source.open() as file, open_video(file) as video:
+                yield video.pictures(self._short_side), float(video.fps)
+        except BadClipError as error:
+            raise BadClipError(f"{self.source}: {error}") from error
+
+    @contextmanager
+    def output(self) -> Iterator[IO[bytes]]:
+        folder, _, name = self._target.url.rpartition("/")
+        with draft(Location(folder or "/"), "") as file:
+            yield file
+            publish(Location(folder or "/"), file, name)
+
+    def render(
+        self, render: Callable[[Iterator[Picture]], Iterable[Picture]], doubled: bool = False
+    ) -> None:
+        with self.pictures() as (pictures, fps), self.output() as file:
+            write_for_browsers(render(pictures), file, fps, doubled=doubled)
+
+
+def _write_npy_header(file: IO[bytes], count: int, height: int, width: int) -> None:
+    """NumPy leaves room in a header for its first dimension to grow."""
+    file.seek(0)
+    header: Any = {"descr": "<f4", "fortran_order": False, "shape": (count, height, width, 2)}
+    np.lib.format.write_array_header_1_0(file, header)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import vidpipe
-from vidpipe.cli import options
+from vidpipe.cli import motion, options
 from vidpipe.cli.options import show
 from vidpipe.cli.report import describe, describe_audit, describe_diff, describe_results, printable
 from vidpipe.errors import UsageError, VidpipeError
@@ -79,49 +79,8 @@ def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:
     show(vidpipe.ingest(**arguments), as_json=as_json, strict=strict)
 
 
-@main.command(epilog="Example: vidpipe flow ucf101.vidpipe --workers 8")
-@options.store_argument
-@click.option("--method", type=click.Choice(["dis"]), default="dis")
-@options.stream_options("rgb", "flow")
-@options.job_options
-def flow(as_json: bool, strict: bool, **arguments: Any) -> None:
-    """Compute optical flow."""
-    show(vidpipe.compute_flow(**arguments), as_json=as_json, strict=strict)
-
-
-@main.command(epilog="Examples: vidpipe render-aff; vidpipe render-aff clip.avi -o dots.mp4")
-@click.argument("store", metavar="[STORE|VIDEO]", required=False)
-@click.option("--dots", default=500, help="How many there are.")
-@click.option("--lifetime", default=8, help="Frames until a dot reappears elsewhere.")
-@click.option("--radius", default=1.0, help="Of a dot, in pixels.")
-@click.option("--seed", default=0)
-@click.option("-o", "--output", metavar="OUT.mp4", help="Render one VIDEO to this file.")
-@options.short_side_option
-@options.stream_options("flow", "aff")
-@options.job_options
-def render_aff(store: str | None, output: str | None, **arguments: Any) -> None:
-    """Render random dots that move with the flow, computing that if need be."""
-    if output is None:
-        if store and Path(store).is_file():
-            raise UsageError(f"{store} is a file, not a store. To render it, add -o OUT.mp4.")
-        _drop(arguments, ["short_side"], "without -o")
-        flags = {key: arguments.pop(key) for key in ("as_json", "strict")}
-        show(vidpipe.render_aff(store, **arguments), **flags)
-    elif store is None:
-        raise UsageError("-o needs a VIDEO to render")
-    else:
-        _drop(arguments, ["parent", "name", "workers", "client", "strict", "as_json"], "with -o")
-        vidpipe.render_aff_video(store, output, **arguments)
-        click.echo(output)
-
-
-def _drop(arguments: dict[str, Any], names: list[str], when: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        if option.name in names:
-            if context.get_parameter_source(option.name) != click.core.ParameterSource.DEFAULT:
-                raise UsageError(f"{option.opts[-1]} has no meaning {when}")
-            del arguments[option.name]
+for command in motion.COMMANDS:
+    main.add_command(command)
 
 
 @main.command(epilog="Example: vidpipe info ucf101.vidpipe --json")
@@ -188,11 +147,26 @@ def evaluate(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 @options.streams_option
 @click.option("--split", help="Only this split.")
 @options.label_option
-def export(paths: tuple[str, ...], **arguments: Any) -> None:
-    """Copy a store into a form that other code reads."""
+@click.option("--study", is_flag=True, help="Write stimuli and trial lists for people instead.")
+@click.option("--participants", default=1, help="With --study.")
+@options.classes_option
+@click.option("--train-clips", default=4, help="With --study: for each class.")
+@click.option("--test-clips", default=15, help="With --study: for each class, a multiple of 5.")
+@click.option("--seed", default=0, help="With --study.")
+def export(paths: tuple[str, ...], study: bool, **arguments: Any) -> None:
+    """Copy a store into a form that other code reads, or into a study."""
     if len(paths) > 2:
         raise UsageError("export takes a STORE and one OUTPUT folder")
-    result = vidpipe.export(paths[0] if paths[1:] else None, paths[-1], **arguments)
+    store, output = paths[0] if paths[1:] else None, paths[-1]
+    if study:
+        options.drop(arguments, ["format", "label"], "with --study")
+        result = vidpipe.export_study(store, output, **arguments)
+        counts = f"{result['videos']:,} videos and {len(result['lists']):,} trial lists"
+        click.echo(f"Wrote {counts} to {result['output']}.")
+        return
+    for_studies = ["participants", "classes", "train_clips", "test_clips", "seed"]
+    options.drop(arguments, for_studies, "without --study")
+    result = vidpipe.export(store, output, **arguments)
     click.echo(
         f"Wrote {result['exported']:,} clips to {result['output']}, listed in "
         f"{', '.join(result['lists'])}. {result['unavailable']:,} were missing or failed."

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from vidpipe.cli.report import describe
-from vidpipe.errors import VidpipeError
+from vidpipe.errors import UsageError, VidpipeError
 
 Command = Callable[..., Any]
 
@@ -69,15 +69,18 @@ job_options = together(
 )
 
 
-def stream_options(parent: str, name: str) -> Callable[[Command], Command]:
-    return together(
-        click.option("--from", "parent", default=parent, help="The stream to read."),
-        click.option("--name", default=name, help="The stream to write."),
-    )
-
-
 def show(summary: dict[str, Any], *, as_json: bool, strict: bool = False) -> None:
     click.echo(json.dumps(summary, indent=2) if as_json else describe(summary))
     missing, failed = summary["clips"]["missing"], len(summary["failures"])
     if strict and (missing or failed):
         raise VidpipeError(f"{missing:,} missing and {failed:,} failed, which --strict forbids")
+
+
+def drop(arguments: dict[str, Any], names: list[str], when: str) -> None:
+    """Removes options that do not apply, and refuses those among them that the user typed."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and option.name in arguments:
+            if context.get_parameter_source(option.name) != click.core.ParameterSource.DEFAULT:
+                raise UsageError(f"{option.opts[-1]} has no meaning {when}")
+            del arguments[option.name]

@@ -15,6 +15,7 @@ from vidpipe.loading.fused import paint_window
 from vidpipe.loading.samplers import Indices
 from vidpipe.media.pixels import Decoded
 from vidpipe.motion import skeletons
+from vidpipe.motion.colour import mirrored_colours
 from vidpipe.store.members import MemberReader
 from vidpipe.store.streams import Stream
 
@@ -50,6 +51,14 @@ def _pictures(reader: MemberReader, views: Sequence[View], stream: Stream) -> li
         return paint
 
     return _paint(views, reader.decoded, list(map(painter, views)), 3, np.uint8)
+
+
+def _flow_colours(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
+    clips = _pictures(reader, views, stream)
+    for clip, view in zip(clips, views, strict=True):
+        if view.flipped:
+            mirrored_colours(clip)
+    return clips
 
 
 def _flows(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
@@ -88,7 +97,12 @@ def _skeletons(reader: MemberReader, views: Sequence[View], stream: Stream) -> l
     return list(map(render, views))
 
 
-KINDS: dict[str, Render] = {"picture": _pictures, "flow": _flows, "skeleton": _skeletons}
+KINDS: dict[str, Render] = {
+    "picture": _pictures,
+    "flow": _flows,
+    "flow colour": _flow_colours,
+    "skeleton": _skeletons,
+}
 
 
 def _paint(

@@ -11,14 +11,18 @@ from av import VideoFrame, VideoStream
 from av.video.frame import PictureType
 
 from vidpipe.media.containers import open_container
-from vidpipe.media.pixels import Converter, Picture, copy_colour_tags, frame_of
+from vidpipe.media.pixels import Converter, Picture, copy_colour_tags, doubled_frame, frame_of
 from vidpipe.media.source import exact_rate
 from vidpipe.packets import DISPOSABLE, KEYFRAME, PACKET, Encoded, Encoding
 
 KEYFRAME_INTERVAL = 24
 
 _LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": "16"}
-_FOR_BROWSERS = {"crf": "12", "preset": "veryfast"}
+_FOR_BROWSERS = {
+    "qp": "12",
+    "preset": "veryfast",
+    "tune": "psnr",
+}  # a rate factor would spare noise no bits
 
 
 def for_seeking(crf: float) -> dict[str, str]:
@@ -58,7 +62,8 @@ class VideoWriter:
         self.num_frames += 1
 
     def _add_stream(self, frame: VideoFrame) -> VideoStream:
-        stream = self._container.add_stream(self.codec, self._rate, self._options)
+        codec = "libx264rgb" if frame.format.is_rgb else self.codec
+        stream = self._container.add_stream(codec, self._rate, self._options)
         assert isinstance(stream, VideoStream)
         stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
         stream.codec_context.thread_count = 1  # the bytes depend on it
@@ -84,23 +89,25 @@ def write_video(
 
 
 def write_lossless(pictures: Iterable[Picture], file: IO[bytes], fps: float) -> Encoded:
-    """Takes (H, W) grey pictures."""
+    """Takes RGB or grey pictures."""
     write_video(map(frame_of, pictures), file, fps, _LOSSLESS)
     return describe_mp4(file)
 
 
-def write_for_browsers(pictures: Iterable[Picture], file: IO[bytes], fps: float | Fraction) -> None:
-    """Browsers play only lossy 4:2:0, so an odd side repeats its last row or column."""
+def write_for_browsers(
+    pictures: Iterable[Picture], file: IO[bytes], fps: float | Fraction, *, doubled: bool = False
+) -> None:
+    """Browsers play only lossy 4:2:0, so an odd side repeats its last row or column.
 
-    def frames() -> Iterable[VideoFrame]:
-        converter = None
-        for picture in pictures:
-            margins = [(0, side % 2) for side in picture.shape[:2]] + [(0, 0)] * (picture.ndim - 2)
-            frame = frame_of(np.pad(picture, margins, "edge"))
-            converter = converter or Converter(frame.width, frame.height)
-            yield converter.yuv(frame)
+    4:2:0 shares one colour among four pixels. `doubled` gives each of the picture's its own.
+    """
 
-    write_video(frames(), file, fps, _FOR_BROWSERS)
+    def padded(picture: Picture) -> VideoFrame:
+        margins = [(0, side % 2) for side in picture.shape[:2]] + [(0, 0)] * (picture.ndim - 2)
+        frame = frame_of(np.pad(picture, margins, "edge"))
+        return Converter(frame.width, frame.height).yuv(frame)
+
+    write_video(map(doubled_frame if doubled else padded, pictures), file, fps, _FOR_BROWSERS)
 
 
 def describe_mp4(file: IO[bytes], *, own_encoding: bool = True) -> Encoded:

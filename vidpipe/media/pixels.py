@@ -4,7 +4,7 @@ import functools
 import struct
 import threading
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from av import VideoFrame
@@ -169,6 +169,19 @@ def frame_of(picture: Picture) -> VideoFrame:
     layout = "gray" if picture.ndim == 2 else "rgb24"
     frame = VideoFrame.from_ndarray(np.ascontiguousarray(picture), layout)
     frame.color_range = ColorRange.JPEG
+    frame.colorspace = frame.colorspace if picture.ndim == 2 else 0  # FFmpeg's number for RGB
+    return frame
+
+
+def doubled_frame(picture: Picture) -> VideoFrame:
+    """4:2:0 at twice the size, made from 4:4:4 without filtering."""
+    options: Any = {"dst_colorspace": Colorspace.ITU601, "dst_color_range": ColorRange.MPEG}
+    full = _shared.to_yuv.reformat(frame_of(picture), format="yuv444p", threads=1, **options)
+    frame = VideoFrame(2 * full.width, 2 * full.height, "yuv420p")
+    copy_colour_tags(full, frame)
+    y, u, v = map(plane_array, full.planes)
+    for plane, values in zip(frame.planes, (y.repeat(2, 0).repeat(2, 1), u, v), strict=True):
+        plane_array(plane)[:] = values
     return frame
 
 

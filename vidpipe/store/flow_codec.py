@@ -9,7 +9,7 @@ import functools
 import struct
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numba
@@ -55,16 +55,22 @@ class _Zstd(threading.local):
 _zstd = _Zstd()
 
 
+def at_least_one(fields: Iterable[Field]) -> Iterator[Field]:
+    field = None
+    for field in fields:
+        yield field
+    if field is None:
+        raise BadClipError("flow needs at least two frames")
+
+
 def write_flow(fields: Iterable[Field], file: IO[bytes], fps: float) -> Encoded:
     file.write(_MAGIC)
     rows: list[tuple[int, ...]] = []
-    for field in fields:
+    for field in at_least_one(fields):
         data = encode_field(field)
         file.write(_LENGTH.pack(len(data)))
         rows.append((file.tell(), len(data), zlib.crc32(data), len(rows), KEYFRAME))
         file.write(data)
-    if not rows:
-        raise BadClipError("flow needs at least two frames")
     encoding = Encoding("flow", CODEC, b"", len(rows), field.width, field.height, fps)
     return Encoded(encoding, np.array(rows, PACKET))
 

@@ -33,7 +33,7 @@ class MemberReader:
     """Methods that take `frames` want them ascending, without repeats; None means all."""
 
     def __init__(self, store: Location, member: Member) -> None:
-        self._store, self._member = store, member
+        self.store, self._member = store, member
         self.encoding = member.encoding
         self._held: memoryview | None = None
 
@@ -157,10 +157,10 @@ class MemberReader:
         if self._held is not None:
             return self._held[offset - self._member.offset :][:size]
         try:
-            data = self._store.read(self._member.tar_path, offset, size)
+            data = self.store.read(self._member.tar_path, offset, size)
         except FileNotFoundError:
             raise StoreError(
-                f"{self._store}/{self._member.tar_path}, which holds {self._member.clip_id}, is "
+                f"{self.store}/{self._member.tar_path}, which holds {self._member.clip_id}, is "
                 "gone. If the store was rebuilt meanwhile, open it again."
             ) from None
         if len(data) != size:
@@ -173,7 +173,7 @@ class MemberReader:
             with blame_clip():
                 yield
         except (BadClipError, DamagedError) as error:
-            where = f"{self._member.clip_id} in {self._store}/{self._member.tar_path}"
+            where = f"{self._member.clip_id} in {self.store}/{self._member.tar_path}"
             if where in str(error):
                 raise
             raise DamagedError(f"{where} is damaged: {error}") from error

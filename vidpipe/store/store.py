@@ -20,7 +20,7 @@ from vidpipe.store.streams import Stream, read_catalog, read_streams
 if TYPE_CHECKING:
     from vidpipe.store.members import MemberReader
 
-_COMMAND_FOR = {"flow": "flow", "aff": "render-aff"}
+_COMMAND_FOR = {"flow": "flow", "aff": "render-aff", "afd": "render-afd", "hsv": "render-hsv"}
 
 
 class Usable(NamedTuple):

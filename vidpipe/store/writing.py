@@ -56,10 +56,14 @@ def publish(store: Location, file: IO[bytes], name: str) -> None:
         store.fs.put_file(file.name, store.path(name))
 
 
-def write_text(store: Location, name: str, text: str) -> None:
+def write_bytes(store: Location, name: str, data: bytes) -> None:
     with draft(store, name.rpartition("/")[0]) as file:
-        file.write(text.encode())
+        file.write(data)
         publish(store, file, name)
+
+
+def write_text(store: Location, name: str, text: str) -> None:
+    write_bytes(store, name, text.encode())
 
 
 def write_json(store: Location, name: str, data: object) -> None:

@@ -18,9 +18,11 @@ from vidpipe.locations import PathLike
 from vidpipe.store.members import MemberReader
 from vidpipe.store.store import Store, open_store
 from vidpipe.tools.comparing import Row, clip_rows
+from vidpipe.tools.evidence import renderings, weigh
 
 SHORT_FRAMES = 8
 IMBALANCE = 10
+MIN_COSINE, MAX_AUC = 0.75, 0.6
 
 _FROZEN_LEVELS = 4
 
@@ -42,6 +44,7 @@ def audit(
     """`against` is a second store, such as the one that a model was pretrained on."""
     store = open_store(store)
     balance = {split: _class_counts(store, split) for split in _splits(store)}
+    evidence = {name: weigh(store, name) for name in renderings(store)}
     findings = [
         *_leaks(store),
         *(_overlaps(store, open_store(against)) if against else ()),
@@ -49,11 +52,13 @@ def audit(
         *_imbalance(store, balance),
         *_odd_clips(store),
         *_frozen(store, progress),
+        *(_verdict(name, each) for name, each in evidence.items()),
     ]
     return {
         "store": str(store.location),
         "problems": sum(finding.level == "problem" for finding in findings),
         "findings": [dataclasses.asdict(finding) for finding in findings],
+        "renderings": evidence,
         "class_counts": {split or "all": counts for split, counts in balance.items()},
     }
 
@@ -172,6 +177,19 @@ def _odd_clips(store: Store) -> Iterator[Finding]:
         common = ", ".join(f"{fps:g} ({count:,})" for fps, count in rates.most_common(5))
         message = f"frame rates are mixed, and with them the speed of flow: {common}"
         yield Finding("rates", "note", f"{message}. `ingest --fps` evens them")
+
+
+def _verdict(name: str, evidence: dict[str, Any]) -> Finding:
+    cosine, area = evidence["flow_cosine"], evidence["single_frame_auc"]
+    figures = {key: "unknown" if x is None else f"{x:.3f}" for key, x in evidence.items()}
+    message = (
+        "{name}: flow recovered from it has cosine {flow_cosine} with its source. One frame tells "
+        "moving blocks from still ones with AUC {single_frame_auc} (0.5 is chance); neighbours "
+        "correlate {neighbour_correlation_moving} where it moves, {neighbour_correlation_still} "
+        "where it is still"
+    ).format(name=name, **figures)
+    is_bad = (cosine is not None and cosine < MIN_COSINE) or (area or 0) > MAX_AUC
+    return Finding("rendering", "problem" if is_bad else "note", message)
 
 
 def _frozen(store: Store, progress: bool) -> Iterator[Finding]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vidpipe.build.derive import render_aff
+from vidpipe.build.arrays import flow_colour
+from vidpipe.build.commands import render_aff
 from vidpipe.build.ingest import ingest
 from vidpipe.errors import StoreError
 from vidpipe.loading.dataset import ClipDataset, Sample
 from vidpipe.loading.samplers import Dense
 from vidpipe.locations import PathLike
 from vidpipe.media.pixels import Picture
-from vidpipe.motion.colour import flow_colour
 from vidpipe.store.summary import Summary
 from vidpipe.tools.shapes import NUM_FRAMES, write_shapes
 
@@ -71,9 +71,7 @@ def _panel(sample: Sample, frames: np.ndarray, classes: list[str]) -> Picture:
               for t in frames]  # fmt: skip
     rows = {
         "rgb": sample["rgb"][frames],
-        "flow (cyan is leftward, red rightward)": [
-            flow_colour(flow, full_speed=10) for flow in sample["flow"][frames]
-        ],
+        "flow (cyan is leftward, red rightward)": flow_colour(sample["flow"][frames], gate=False),
         "aff (three frames overlaid)": np.array(trails, np.uint8),
     }
     margins = [(0, 0), (_GAP, 0), (0, 0)]

@@ -1,0 +1,69 @@
+"""Flow and renderings as plain functions on arrays."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vidpipe.build.flow_methods import flow_function
+from vidpipe.errors import require
+from vidpipe.fields import Flow
+from vidpipe.media.pixels import Picture
+from vidpipe.motion.colour import PERCENTILE, FlowColour
+from vidpipe.motion.dots import Dots
+from vidpipe.motion.noise import DenseNoise
+
+
+def optical_flow(frames: ArrayLike, method: str = "dis", **options: Any) -> Flow:
+    """(N, H, W, 3) uint8 RGB, or (N, H, W) grey, gives (N-1, H, W, 2) float32 pixels."""
+    frames = np.asarray(frames)
+    frames = _coloured(frames) if frames.ndim == 3 else frames
+    is_video = frames.ndim == 4 and frames.shape[3] == 3 and frames.size and len(frames) > 1
+    require(bool(is_video) and frames.dtype == np.uint8, "frames must be (N >= 2, H, W, 3) uint8")
+    fields = flow_function(method, options)(frames)
+    return _stacked((field.dense() for field in fields), len(frames) - 1)
+
+
+def random_dots(flows: ArrayLike, *, seed: int = 0, **options: Any) -> Picture:
+    """AFF: (N-1, H, W, 2) flow gives (N, H, W, 3) uint8."""
+    return _rendered(Dots(**options), flows, seed)
+
+
+def dense_noise(flows: ArrayLike, *, seed: int = 0, **options: Any) -> Picture:
+    """AFD: (N-1, H, W, 2) flow gives (N, H, W, 3) uint8."""
+    return _rendered(DenseNoise(**options), flows, seed)
+
+
+def flow_colour(flows: ArrayLike, *, scale: float | None = None, **options: Any) -> Picture:
+    """(T, H, W, 2) flow gives (T, H, W, 3) uint8. Without `scale`, it is fitted on these fields."""
+    checked = _checked(flows)
+    if scale is None:
+        scale = float(np.percentile(np.linalg.norm(checked, axis=-1), PERCENTILE))
+    return _stacked(FlowColour(scale=scale, **options).pictures(checked), len(checked))
+
+
+def _rendered(renderer: Dots | DenseNoise, flows: ArrayLike, seed: int) -> Picture:
+    checked = _checked(flows)
+    pictures = _stacked(renderer.pictures(checked, np.random.default_rng(seed)), len(checked) + 1)
+    return _coloured(pictures) if pictures.ndim == 3 else pictures
+
+
+def _checked(flows: ArrayLike) -> Flow:
+    array = np.asarray(flows, np.float32)
+    is_flow = array.ndim == 4 and array.shape[3] == 2 and array.size > 0
+    require(is_flow and bool(np.isfinite(array).all()), "flows must be (T, H, W, 2) and finite")
+    return array
+
+
+def _coloured(greys: NDArray[Any]) -> NDArray[Any]:
+    return np.stack([greys] * 3, axis=-1)
+
+
+def _stacked(arrays: Iterable[NDArray[Any]], count: int) -> NDArray[Any]:
+    """Without holding everything twice, as `np.stack` would."""
+    for index, array in enumerate(arrays):
+        if index == 0:
+            result = np.empty((count, *array.shape), array.dtype)
+        result[index] = array
+    return result
