@@ -2,8 +2,9 @@
 
 import collections
 import functools
-import io
 import itertools
+import shutil
+import time
 from collections.abc import Iterable
 
 import cv2
@@ -14,7 +15,6 @@ import vidpipe
 from benchmarks.loading import ingested
 from benchmarks.measuring import Bench, print_table, race
 from benchmarks.plain_script import FARNEBACK, gated_colour, greys
-from vidpipe.build.renderings import AfdRecipe
 from vidpipe.motion.colour import FlowColour
 from vidpipe.motion.farneback import Farneback
 from vidpipe.motion.raft import RaftModel
@@ -68,16 +68,13 @@ def raft(bench: Bench, frames: np.ndarray) -> list[str]:
 
 
 def afd(store: vidpipe.Store) -> list[str]:
-    readers = [store.reader(clip_id, "flow") for clip_id in store.manifest["id"].to_pylist()]
-    seconds = race({"": lambda: exhaust(AfdRecipe().make("", x, io.BytesIO()) for x in readers)}, 1)
-    frames = sum(store.manifest["num_frames"].to_pylist())
-    return [
-        "AFD from stored flow, encoding included",
-        f"{1000 * seconds[''] / frames:.2f}",
-        "",
-        "",
-        "",
-    ]
+    start = time.perf_counter()
+    vidpipe.render_afd(store, name="timed", workers=0, progress=False)
+    milliseconds = (
+        1000 * (time.perf_counter() - start) / sum(store.manifest["num_frames"].to_pylist())
+    )
+    shutil.rmtree(f"{store.location}/timed")
+    return ["`render_afd` from stored flow, written to disk", f"{milliseconds:.2f}", "", "", ""]
 
 
 def run(bench: Bench) -> None:

@@ -27,13 +27,13 @@ def run(bench: Bench) -> None:
         shutil.rmtree(output)
         return measured
 
+    @functools.cache
     def plain(*options: str) -> float:
         script = [sys.executable, "-m", "benchmarks.plain_script"]
         measured = measure(*script, videos, output, *options, *workers)
         shutil.rmtree(output)
         return measured.seconds
 
-    plain = functools.cache(plain)
     rows = []
     for command, options, has_dis in [
         ("flow", [], True),

@@ -13,12 +13,14 @@ from vidpipe.store.shards import Entry, ShardIndex, read_index
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import draft, remove, scratch_folder
 
+_IN_MEMORY_BYTES = 64 << 20
+
 Make = Callable[[Entry], Iterable[Result]]
 """Gives the one result for an entry. Its file stays open until the iteration ends."""
 
 
 def new_file(store: Location, folder: str) -> IO[bytes]:
-    return tempfile.TemporaryFile(dir=scratch_folder(store, folder))
+    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=scratch_folder(store, folder))
 
 
 def written(

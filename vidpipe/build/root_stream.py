@@ -51,7 +51,9 @@ def build_root(
         run = functools.partial(
             _pack, staging, stream.name, shard, shards[shard], label_sets, ready, own
         )
-        tasks.append(Task(run, len(shards[shard])))
+        tasks.append(
+            Task(run, len(shards[shard]), sum(_source(x).size_bytes for x in shards[shard]))
+        )
     kept = set[str]().union(*runner.run(tasks, title="ingest", unit="clips"))
     return *commit_stream(store, stream, list(shards), None), kept
 

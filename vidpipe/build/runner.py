@@ -39,6 +39,8 @@ class Task:
     """Picklable, small, and safe to run twice."""
     weight: int
     """Its share of the progress bar."""
+    cost: int = 0
+    """A better guess than `weight` at how long it takes."""
 
 
 class Runner(contextlib.ExitStack):
@@ -60,7 +62,9 @@ class Runner(contextlib.ExitStack):
         if tasks:
             with self.bar(sum(task.weight for task in tasks), title, unit) as bar:
                 # The heaviest go first, so that no worker is left alone with one at the end.
-                for task, result in self.completed(sorted(tasks, key=lambda task: -task.weight)):
+                for task, result in self.completed(
+                    sorted(tasks, key=lambda x: -(x.cost or x.weight))
+                ):
                     bar.update(task.weight)
                     results.append(result)
         return results

@@ -42,16 +42,15 @@ class DenseNoise:
             return
         height, width = first.shape[:2]
         shape = -(-height // self.grain), -(-width // self.grain)
-        start = values = rng.integers(1 << 32, size=shape, dtype=np.uint32)
+        start = values = _fresh(rng, shape)
         remainders = np.zeros((*shape, 2), np.float32)
         yield self._picture(values, height, width)
         for flow in map(self._in_grains, itertools.chain([first], flows)):
             if self.rule == "original":
                 values = _look_up(start, flow)
             else:
-                moved, remainders, is_empty = _transport(values, remainders, flow)
-                moved[is_empty] = rng.integers(1 << 32, size=is_empty.sum(), dtype=np.uint32)
-                values = moved
+                before, values = values, _fresh(rng, shape)
+                remainders = _transport(before, remainders, flow, values)
             yield self._picture(values, height, width)
 
     def _in_grains(self, flow: Flow) -> Flow:
@@ -72,22 +71,27 @@ class DenseNoise:
         return np.ascontiguousarray(picture, np.uint8)
 
 
+def _fresh(rng: np.random.Generator, shape: tuple[int, int]) -> Noise:
+    count = shape[0] * shape[1]
+    return rng.bit_generator.random_raw(count // 2 + 1).view(np.uint32)[:count].reshape(shape)
+
+
 @numba.njit(cache=True, nogil=True)
-def _transport(
-    values: Noise, remainders: Flow, flow: Flow
-) -> tuple[Noise, Flow, NDArray[np.bool_]]:
-    """Where several land on one pixel the fastest stays: a rule that never looks at the values."""
+def _transport(values: Noise, remainders: Flow, flow: Flow, moved: Noise) -> Flow:
+    """Writes over the fresh noise in `moved`, and returns the new remainders.
+
+    Where several land on one pixel the fastest stays: a rule that never looks at the values.
+    """
     height, width = values.shape
-    moved, kept = np.empty_like(values), np.empty_like(remainders)
+    kept = np.empty_like(remainders)
     speeds = np.full((height, width), -1, np.float32)
     for y in range(height):
         for x in range(width):
             dx, dy = flow[y, x, 0], flow[y, x, 1]
             across, down = remainders[y, x, 0] + dx, remainders[y, x, 1] + dy
             right, lower = np.rint(across), np.rint(down)
-            if (
-                speeds[y, x] < 0
-            ):  # fresh noise here keeps in step with what left, or a pan would tear
+            # Fresh noise keeps in step with what left its pixel, or a pan would tear.
+            if speeds[y, x] < 0:
                 kept[y, x, 0], kept[y, x, 1] = across - right, down - lower
             if 0 <= x + right < width and 0 <= y + lower < height:
                 row, column = y + int(lower), x + int(right)
@@ -95,7 +99,7 @@ def _transport(
                 if speed > speeds[row, column]:
                     speeds[row, column], moved[row, column] = speed, values[y, x]
                     kept[row, column, 0], kept[row, column, 1] = across - right, down - lower
-    return moved, kept, speeds < 0
+    return kept
 
 
 @numba.njit(cache=True, nogil=True)

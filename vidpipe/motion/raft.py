@@ -28,7 +28,7 @@ def gpu_count() -> int:
 class RaftModel:
     def __init__(self, checkpoint: bytes, device: str) -> None:
         self._device = torch.device(device)
-        self._model = load_model(checkpoint).to(self._device)
+        self._model = load_model(checkpoint).to(self._device, memory_format=torch.channels_last)
         self.size = "small" if self._model.mask_predictor is None else "large"
 
     def fields(self, pictures: Iterable[NDArray[np.uint8]], iterations: int) -> Iterator[Field]:
