@@ -20,7 +20,7 @@ Make = Callable[[Entry], Iterable[Result]]
 
 
 def new_file(store: Location, folder: str) -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=scratch_folder(store, folder))
+    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(scratch_folder(store, folder)))
 
 
 def written(
