@@ -1,7 +1,6 @@
 """Flow against JPEG files, multi-view tests, workers, and a store of a million clips."""
 
 import functools
-import itertools
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 import pyarrow as pa
 from PIL import Image
 
@@ -124,22 +122,9 @@ def enlarged(store: vidpipe.Store, count: int) -> str:
 
 
 def million(path: str) -> list[list[str]]:
-    script = f"""
-import time; start = time.perf_counter()
-import vidpipe; store = vidpipe.open({path!r}); opened = time.perf_counter()
-vidpipe.ClipDataset(store, "train", train=True)
-later = time.perf_counter() - opened
-print(f"{{opened - start:.1f}} s, imports included; a ClipDataset {{later:.1f}} s more")
-"""
-    opening = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
-    dataset = ClipDataset(path, "train", train=True, sampler=Dense(1), crop=vidpipe.CenterCrop(32))
-    others = set(psutil.Process().children())
-    batches, private = iter(Loader(dataset, 100, num_workers=1)), []
-    for count in (10, 290):
-        sum(1 for _ in itertools.islice(batches, count))
-        (worker,) = set(psutil.Process().children()) - others
-        private.append(worker.memory_full_info().uss / 1e6)
-    memory = "{:.0f} MB after 1,000 samples, {:.0f} MB after 30,000".format(*private)
+    """In a new process: memory that this one frees would count as its workers' own."""
+    command = [sys.executable, "-m", "benchmarks.million", path]
+    opening, memory = subprocess.check_output(command, text=True).splitlines()
     return [["Opening a million clips", opening], ["A worker's private memory there", memory]]
 
 
