@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _TASKS_QUEUED_PER_WORKER = 3
+# The command stops its workers itself. Else each would print a traceback.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing": False,
@@ -123,6 +125,7 @@ def _local_cluster(workers: int) -> Iterator["Client"]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
+            preload=[_IGNORE_CTRL_C],
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
