@@ -1,6 +1,6 @@
 """The public functions that add a stream to a store. Each returns the store's `info`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vidpipe.build.derive import derive
 from vidpipe.build.fitting import training_scale
@@ -12,9 +12,6 @@ from vidpipe.errors import require
 from vidpipe.locations import PathLike
 from vidpipe.store.store import Store, open_store
 from vidpipe.store.summary import Summary, info
-
-if TYPE_CHECKING:
-    pass
 
 PAPER_FLOW = "flow_raft"
 

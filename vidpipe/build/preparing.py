@@ -11,6 +11,7 @@ from vidpipe.media import kinect
 from vidpipe.media.cutting import Cutter
 from vidpipe.media.encode import KEYFRAME_INTERVAL, for_seeking, intra_only
 from vidpipe.media.keep import copy_whole, remux_if_exact
+from vidpipe.media.pixels import check_short_side
 from vidpipe.motion.skeletons import body_mask, track_bodies
 from vidpipe.packets import Encoded, Result
 from vidpipe.records import Span
@@ -33,7 +34,7 @@ class VideoRecipe:
     untrimmed: bool = False
 
     def __post_init__(self) -> None:
-        require(self.short_side is None or self.short_side >= 16, "short_side must be at least 16")
+        check_short_side(self.short_side)
         require(
             self.fps is None or 0.01 <= self.fps <= 1000, f"fps is {self.fps}; use 0.01 to 1000"
         )

@@ -52,16 +52,11 @@ def carry_over(
             settled[clip.id] = row["shard"]
             path, size, version, rate = (row[name] for name in _SOURCE)
             old, new = SourceFile(path, size, version, frame_rate=rate), clip.source
-            if not (same_recipe and _is_same_piece(clip, row)):
-                pass
-            elif new is None:
+            is_reusable = same_recipe and _is_same_piece(clip, row)
+            if is_reusable and new is None:
                 clip = clips[clip.id] = dataclasses.replace(clip, source=old, error=None)
                 revived += 1
-            elif (
-                not overwrite
-                and new.path == path
-                and (new.size_bytes, new.version) != (size, version)
-            ):
+            elif is_reusable and new and not overwrite and _has_changed(old, new):
                 fallbacks[clip.id] = old
         if row["status"] == "ok" and not (clip and clip.source):
             dropped.append(row["id"])
@@ -73,6 +68,10 @@ def carry_over(
     notes = [f"Kept {revived:,} stored clips whose source files are gone."] if revived else []
     revised = dataclasses.replace(listing, clips=list(clips.values()), notes=listing.notes + notes)
     return Revision(revised, settled, fallbacks)
+
+
+def _has_changed(old: SourceFile, new: SourceFile) -> bool:
+    return new.path == old.path and (new.size_bytes, new.version) != (old.size_bytes, old.version)
 
 
 def _is_same_piece(clip: Clip, row: dict[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from vidpipe.build.renderings import AfdRecipe, AffRecipe, HsvRecipe
 from vidpipe.errors import BadClipError, SourceError, require
 from vidpipe.locations import Location, PathLike
 from vidpipe.media.encode import write_for_browsers
-from vidpipe.media.pixels import Picture
+from vidpipe.media.pixels import Picture, check_short_side
 from vidpipe.media.source import open_video
 from vidpipe.motion.colour import percentile_of_counts
 from vidpipe.store.flow_codec import at_least_one
@@ -81,16 +81,12 @@ class _Files:
         self, video: PathLike, output: PathLike, ending: str, options: dict[str, Any]
     ) -> None:
         self.source, self._target = source, target = Location.of(video), Location.of(output)
-        self._short_side, overwrite = (
-            options.pop("short_side", 256),
-            options.pop("overwrite", False),
-        )
+        self._short_side = options.pop("short_side", 256)
+        overwrite = options.pop("overwrite", False)
         require(target.url.lower().endswith(ending), f"{target} must end in {ending}")
         require(source != target, "the output would replace the video itself")
         require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
-        require(
-            self._short_side is None or self._short_side >= 16, "short_side must be at least 16"
-        )
+        check_short_side(self._short_side)
         if not source.fs.isfile(source.path()):
             raise SourceError(f"{source} is not a video file. For a store, leave out -o.")
 

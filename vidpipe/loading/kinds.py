@@ -127,7 +127,7 @@ def _paint(
 
 
 class _Warp:
-    """Crops, scales and mirrors in one bilinear pass, images with `cell` pixels to a sample."""
+    """Crops, scales and mirrors images that have `cell` pixels to a sample."""
 
     def __init__(self, box: Window, flipped: bool, cell: int = 1) -> None:
         x, y = box.width / box.out_width / cell, box.height / box.out_height / cell
@@ -139,16 +139,19 @@ class _Warp:
         self._size = box.out_width, box.out_height
         self._matrix = np.array([[x, 0, left], [0, y, top]])
         self._flipped = flipped
-        self._is_plain_crop = x == y == 1 and left % 1 == top % 1 == 0
-        self.is_bilinear = self._blocks == (1, 1) and not self._is_plain_crop
+        is_plain_crop = x == y == 1 and left % 1 == top % 1 == 0
+        rows, columns = (
+            slice(int(top), int(top) + box.out_height),
+            slice(int(left), int(left) + box.out_width),
+        )
+        self._plain_crop = (rows, columns) if is_plain_crop else None
+        self.is_bilinear = self._blocks == (1, 1) and not is_plain_crop
 
     def __call__(self, image: Array, out: Array) -> None:
         if self._blocks != (1, 1):
             fx, fy = (1 / block for block in self._blocks)
             image = cv2.resize(image, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)
-        left, top = self._matrix[:, 2].astype(int)
-        part = image[top : top + self._size[1], left : left + self._size[0]]
-        if self._is_plain_crop and part.shape == out.shape:
+        if self._plain_crop and (part := image[self._plain_crop]).shape == out.shape:
             out[:] = part
         else:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

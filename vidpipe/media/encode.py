@@ -18,11 +18,8 @@ from vidpipe.packets import DISPOSABLE, KEYFRAME, PACKET, Encoded, Encoding
 KEYFRAME_INTERVAL = 24
 
 _LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": "16"}
-_FOR_BROWSERS = {
-    "qp": "12",
-    "preset": "veryfast",
-    "tune": "psnr",
-}  # a rate factor would spare noise no bits
+# A fixed quantiser, because a rate factor would starve noise of bits.
+_FOR_BROWSERS = {"qp": "12", "preset": "veryfast", "tune": "psnr"}
 
 
 def for_seeking(crf: float) -> dict[str, str]:
@@ -46,9 +43,8 @@ class VideoWriter:
 
     def __init__(self, file: IO[bytes], fps: float | Fraction, options: Mapping[str, str]) -> None:
         self._container = av.open(file, "w", format="mp4")
-        self._rate = 1 / (1 / exact_rate(fps)).limit_denominator(
-            65535
-        )  # the most that MPEG-4 takes
+        # MPEG-4 takes time bases with denominators up to 65535.
+        self._rate = 1 / (1 / exact_rate(fps)).limit_denominator(65535)
         self._options = dict(options)
         self.codec = self._options.pop("codec", "libx264")
         self._stream: VideoStream | None = None

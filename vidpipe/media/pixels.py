@@ -12,6 +12,8 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from vidpipe.errors import require
+
 Picture = NDArray[np.uint8]
 """(H, W, 3) RGB, or (H, W) grey where that is stated."""
 
@@ -49,7 +51,7 @@ UPRIGHT = Orientation()
 
 
 class _Reformatters(threading.local):
-    """Setting one up costs as much as converting ten frames, so clips share them."""
+    """They are slow to set up, so clips share them."""
 
     def __init__(self) -> None:
         self.to_rgb, self.to_yuv = VideoReformatter(), VideoReformatter()
@@ -183,6 +185,10 @@ def doubled_frame(picture: Picture) -> VideoFrame:
     for plane, values in zip(frame.planes, (y.repeat(2, 0).repeat(2, 1), u, v), strict=True):
         plane_array(plane)[:] = values
     return frame
+
+
+def check_short_side(short_side: int | None) -> None:
+    require(short_side is None or short_side >= 16, "short_side must be at least 16")
 
 
 def fit_short_side(width: int, height: int, short_side: int | None) -> tuple[int, int]:

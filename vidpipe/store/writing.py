@@ -13,6 +13,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vidpipe.errors import StoreError
 from vidpipe.locations import Location
 
 DRAFT_SUFFIX = ".draft"
@@ -26,6 +27,11 @@ def digest_of(*parts: object) -> str:
 def file_digest(file: IO[bytes]) -> str:
     file.seek(0)
     return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
+
+
+def require_empty(folder: Location) -> None:
+    if folder.sizes():
+        raise StoreError(f"{folder} is not empty. Name a new folder.")
 
 
 def scratch_folder(store: Location, folder: str) -> Path:

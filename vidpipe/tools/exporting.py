@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from tqdm.auto import tqdm
 
-from vidpipe.errors import StoreError, require
+from vidpipe.errors import require
 from vidpipe.locations import Location, PathLike
 from vidpipe.store.store import Store, open_store
 from vidpipe.store.tars import add_to_tar, sample_key
-from vidpipe.store.writing import draft, publish, write_json, write_text
+from vidpipe.store.writing import draft, publish, require_empty, write_json, write_text
 
 Row = dict[str, Any]
 
@@ -35,8 +35,7 @@ def export(
     kinds = [store.stream(name).kind for name in streams]
     is_video = len(kinds) == 1 and kinds[0] not in ("flow", "skeleton")
     require(format == "tars" or is_video, "videos are exported from one picture stream at a time")
-    if target.sizes():
-        raise StoreError(f"{target} is not empty. Name a new folder.")
+    require_empty(target)
     label_set, found = store.contents.label_set(label), store.usable(split, streams)
     table = store.manifest.select(["id", "shard", "splits"])
     table = table.append_column("label", store.contents.labels(label_set)).take(found.rows)

@@ -14,7 +14,7 @@ from vidpipe.locations import Location, PathLike
 from vidpipe.media.encode import write_for_browsers
 from vidpipe.records import clip_rng
 from vidpipe.store.store import Store, open_store
-from vidpipe.store.writing import digest_of, draft, publish, write_text
+from vidpipe.store.writing import digest_of, draft, publish, require_empty, write_text
 
 SUB_BLOCKS = 5
 
@@ -56,8 +56,7 @@ def export_study(
     require(not store.contents.label_set().multi_label, "a study needs one label for each clip")
     for name in streams:
         require(store.stream(name).kind not in ("flow", "skeleton"), f"{name} is not a video")
-    if target.sizes():
-        raise StoreError(f"{target} is not empty. Name a new folder.")
+    require_empty(target)
     names = store.classes
     labels = sorted({class_index(names, x) for x in classes} if classes else range(len(names)))
     train_split, test_split = _splits(store, split)
