@@ -45,6 +45,7 @@ from .records import LabelSet as LabelSet
 from .records import Listing as Listing
 from .records import Span as Span
 from .store.flow_codec import decode_flow as decode_flow
+from .store.removing import remove as remove
 from .store.store import Store as Store
 from .store.store import open as open
 from .store.summary import info as info
@@ -52,3 +53,4 @@ from .tools.audit import audit as audit
 from .tools.comparing import diff as diff
 from .tools.exporting import export as export
 from .tools.study import export_study as export_study
+from .tools.verifying import verify as verify

@@ -1,5 +1,7 @@
 """The errors that vidpipe raises for anything a user can cause."""
 
+import re
+
 
 class VidpipeError(Exception):
     """Base of all of them. The message is complete without a traceback."""
@@ -40,3 +42,9 @@ class JobError(VidpipeError):
 def require(condition: bool, message: str) -> None:
     if not condition:
         raise UsageError(message)
+
+
+def without_secrets(text: str) -> str:
+    """Takes passwords and queries, which may be signatures, out of the URLs in a text."""
+    text = re.sub(r"://(?:[^/\s:]*:\S*|[^/\s]*)@", "://", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1", text)

@@ -11,6 +11,9 @@ from vidpipe.errors import BadClipError
 PACKET = np.dtype(
     [("offset", "<u8"), ("size", "<u4"), ("crc", "<u4"), ("frame", "<u4"), ("flags", "<u4")]
 )
+MAX_PIXELS = 8192 * 8192
+MAX_FRAMES = 5_000_000
+
 KEYFRAME = 1
 DISPOSABLE = 2  # no other frame refers to it
 

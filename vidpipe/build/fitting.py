@@ -23,7 +23,9 @@ PAIR_SPACING = 7  # shares no factor with the periods of keyframes and repeated 
 _CLIPS_PER_TASK = 8
 
 
-def training_scale(store: Store, split: str | None, runner: Runner) -> tuple[float, str]:
+def training_scale(
+    store: Store, split: str | None, runner: Runner, roughly: bool
+) -> tuple[float, str]:
     """Returns the scale and its split. One that a stream has recorded is used again."""
     recipes = (stream.recipe for stream in store.streams.values())
     fitted = {each["fit_split"]: each["scale"] for each in recipes if each.get("fit_split")}
@@ -35,11 +37,17 @@ def training_scale(store: Store, split: str | None, runner: Runner) -> tuple[flo
     if split in fitted:
         return fitted[split], split
     rows = store.usable(split, [store.root]).catalog_rows[store.root]
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, min(len(rows), MAX_CLIPS)).astype(int))]
+    count = min(len(rows), _CLIPS_PER_TASK if roughly else MAX_CLIPS)
+    rows = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
     members = [Member.from_row(store.root, row_of(store.catalog(store.root), row)) for row in rows]
     batches = (members[i : i + _CLIPS_PER_TASK] for i in range(0, len(members), _CLIPS_PER_TASK))
     tasks = [Task(functools.partial(_count, store.location, each), len(each)) for each in batches]
-    counts = sum(runner.run(tasks, title="fit", unit="clips"), np.zeros(1, np.int64))
+    if roughly:
+        results = [runner.run_here(task.run) for task in tasks]
+    else:
+        runner.check()
+        results = runner.run(tasks, title="fit", unit="clips")
+    counts = sum(results, np.zeros(1, np.int64))
     if not np.any(counts):
         raise StoreError(f"{split} has no usable clip of two frames or more to fit the scale on")
     return percentile_of_counts(counts), split

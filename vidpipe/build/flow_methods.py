@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import io
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar
 
-from vidpipe.build.runner import worker_number
+from vidpipe.build.sandbox import NUMBER_VARIABLE
 from vidpipe.errors import DamagedError, SourceError, require
 from vidpipe.fields import Field
 from vidpipe.locations import Location, PathLike
@@ -18,9 +19,9 @@ from vidpipe.motion.farneback import Farneback
 from vidpipe.packets import Encoded
 from vidpipe.store.flow_codec import write_flow
 from vidpipe.store.members import MemberReader
+from vidpipe.store.streams import WEIGHTS
+from vidpipe.store.tars import sample_key
 from vidpipe.store.writing import file_digest, write_bytes
-
-WEIGHTS = "_weights"
 
 _MAX_WEIGHTS_BYTES = 1 << 30
 
@@ -77,8 +78,10 @@ def flow_recipe(store: Location, method: str, options: dict[str, Any]) -> Any:
     if method != "raft":
         return FLOW_RECIPES[method](**options)
     recipe, checkpoint = _raft(**options)
-    if not store.exists(name := f"{WEIGHTS}/{recipe.weights}.pt"):
-        write_bytes(store, name, checkpoint)
+    try:
+        read_weights(store, recipe.weights)
+    except DamagedError:
+        write_bytes(store, weights_path(recipe.weights), checkpoint)
     return recipe
 
 
@@ -116,7 +119,7 @@ def _raft(
         checkpoint = official_weights(model or "large")
     else:
         file = Location.of(weights)
-        if not file.fs.isfile(file.path()) or file.fs.size(file.path()) > _MAX_WEIGHTS_BYTES:
+        if not 0 < (file.size() or 0) <= _MAX_WEIGHTS_BYTES:
             raise SourceError(f"{file} is not a file of weights, of at most 1 GiB")
         checkpoint = file.read("")
     size = RaftModel(checkpoint, "cpu").size
@@ -125,16 +128,25 @@ def _raft(
     return RaftRecipe(model=size, weights=digest, iterations=iterations), checkpoint
 
 
+def weights_path(digest: str) -> str:
+    return f"{WEIGHTS}/{sample_key(str(digest))}.pt"
+
+
+def read_weights(store: Location, digest: str) -> bytes:
+    name = weights_path(digest)
+    checkpoint = store.read(name) if 0 < (store.size(name) or 0) <= _MAX_WEIGHTS_BYTES else b""
+    if file_digest(io.BytesIO(checkpoint)) != digest:
+        raise DamagedError(f"{store}/{name} is missing or damaged. Run its `vidpipe flow` again.")
+    return checkpoint
+
+
 @functools.lru_cache(maxsize=1)
 def _stored_model(store: Location, digest: str) -> Any:
-    checkpoint = store.read(f"{WEIGHTS}/{digest}.pt")
-    if file_digest(io.BytesIO(checkpoint)) != digest:
-        raise DamagedError(f"{store}/{WEIGHTS}/{digest}.pt is damaged. Delete it and run again.")
-    return _on_best_device(checkpoint)
+    return _on_best_device(read_weights(store, digest))
 
 
 def _on_best_device(checkpoint: bytes) -> Any:
     from vidpipe.motion.raft import RaftModel
 
-    gpus = gpu_workers()
-    return RaftModel(checkpoint, f"cuda:{worker_number() % gpus}" if gpus else "cpu")
+    gpus, number = gpu_workers(), int(os.environ.get(NUMBER_VARIABLE, 0))
+    return RaftModel(checkpoint, f"cuda:{number % gpus}" if gpus else "cpu")

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from vidpipe.build.layout import lay_out
+from vidpipe.build.packing import usable_index
 from vidpipe.build.preparing import RootRecipe, SkeletonRecipe, VideoRecipe
 from vidpipe.build.recipes import stream_for
-from vidpipe.build.revising import carry_over, with_fallbacks
+from vidpipe.build.revising import Revision, carry_over, with_fallbacks
 from vidpipe.build.root_stream import build_root
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Staging
@@ -24,15 +25,17 @@ from vidpipe.errors import NothingFoundError, require
 from vidpipe.locations import Location, PathLike
 from vidpipe.records import Listing
 from vidpipe.store.columns import make_manifest
+from vidpipe.store.containment import require_contained
 from vidpipe.store.manifest import (
     Description,
+    Manifest,
     check_available,
     read_manifest,
     read_marker,
     write_manifest,
     write_marker,
 )
-from vidpipe.store.streams import read_streams
+from vidpipe.store.streams import Stream, read_streams
 from vidpipe.store.summary import Summary, info, summarise_manifest
 
 if TYPE_CHECKING:
@@ -56,6 +59,7 @@ def ingest(
     keep_bitstream: bool = False,
     intra: bool = False,
     overwrite: bool = False,
+    keep_going: bool = False,
     dry_run: bool = False,
     workers: int | None = None,
     client: "Client | str | None" = None,
@@ -79,10 +83,6 @@ def ingest(
     )
     target = Location.of(store or f"{name}.vidpipe")
     check_available(target, name)
-    previous, streams = read_manifest(target), read_streams(target)
-    stream = stream_for(recipe.stream, recipe, None, streams, overwrite)
-    if mirror_pairs is None and previous:
-        mirror_pairs = previous.description.stated_pairs
     selection = Selection(
         dataset=name,
         adapter=adapter,
@@ -92,50 +92,70 @@ def ingest(
     )
     tree = Tree(Location.of(source), skip=target)
     claim = functools.cache(lambda: None if read_marker(target) else write_marker(target, name))
-
-    with Runner(workers, client, progress) as runner:
+    with Runner(workers, client, progress, keep_going) as runner:
+        if not dry_run:
+            runner.hold(target)
+            check_available(target, name)  # another command may have come first
+        previous = read_manifest(target)
+        if mirror_pairs is None and previous:
+            stated = previous.description.stated_pairs
+            selection = dataclasses.replace(selection, mirror_pairs=stated)
+        streams = read_streams(target)
+        require_contained(target, [recipe.stream])
+        stream = stream_for(recipe.stream, recipe, None, streams, overwrite)
         unpacker = Unpacker(Staging(target, tree.root, recipe), runner, None if dry_run else claim)
         lists = tree if annotations is None else _annotations(annotations, unpacker)
         listing = _list(selection, Request(tree, lists, edition, fps), unpacker)
         if not dry_run and not any(clip.source for clip in listing.clips):
             raise not_found(name, f"file for any of the {len(listing.clips):,} listed clips", tree)
-        require(
-            not (
-                keep_bitstream
-                and any(x.span or (x.source and x.source.frame_rate) for x in listing.clips)
-            ),
-            "segments and folders of frames have no bitstream to keep; try a low --crf",
+        if keep_bitstream:
+            _require_bitstreams(listing)
+        revision = carry_over(
+            listing,
+            previous,
+            functools.cache(lambda shard: bool(usable_index(target, stream.name, shard))),
+            same_recipe=stream is streams.get(stream.name),
+            overwrite=overwrite,
         )
-        same_recipe = stream is streams.get(stream.name)
-        revision = carry_over(listing, previous, same_recipe=same_recipe, overwrite=overwrite)
-        present, kept = [clip for clip in revision.listing.clips if clip.source], set[str]()
+        manifest = _build(unpacker, tree, selection, stream, revision)
         if dry_run:
-            catalog = pa.table({"id": pa.array([clip.id for clip in present], pa.string())})
-        else:
-            claim()
-            shards, names = lay_out(present, revision.shards), [x.name for x in listing.label_sets]
-            stream, catalog, kept = build_root(
-                unpacker, tree, stream, shards, names, revision.fallbacks
-            )
-        listing = with_fallbacks(revision, kept)
+            return summarise_manifest(manifest)
+        write_manifest(target, manifest, previous)
+        unpacker.staging.clear()
+        return info(target.url)
 
+
+def _build(
+    unpacker: Unpacker, tree: Tree, selection: Selection, stream: Stream, revision: Revision
+) -> Manifest:
+    present, kept = [clip for clip in revision.listing.clips if clip.source], set[str]()
+    if unpacker.claim_store is None:
+        catalog = pa.table({"id": pa.array([clip.id for clip in present], pa.string())})
+    else:
+        unpacker.claim_store()
+        names = [label_set.name for label_set in revision.listing.label_sets]
+        stream, catalog, kept = build_root(
+            unpacker, tree, stream, lay_out(present, revision.shards), names, revision.fallbacks
+        )
+    listing = with_fallbacks(revision, kept)
     description = Description(
-        name,
+        selection.dataset,
         listing.label_sets,
         stream.name,
         stream.commit.revision if stream.commit else "",
-        mirror_pairs,
+        selection.mirror_pairs,
         listing.notes,
         listing.published,
         listing.edition,
     )
-    manifest = make_manifest(listing.clips, catalog, description)
-    if dry_run:
-        return summarise_manifest(manifest)
-    if manifest != previous:
-        write_manifest(target, manifest)
-    unpacker.staging.clear()
-    return info(target.url)
+    return make_manifest(listing.clips, catalog, description)
+
+
+def _require_bitstreams(listing: Listing) -> None:
+    require(
+        not any(clip.span or (clip.source and clip.source.frame_rate) for clip in listing.clips),
+        "segments and folders of frames have no bitstream to keep; try a low --crf",
+    )
 
 
 def _recipe(facts: dict[str, Any], **options: Any) -> RootRecipe:

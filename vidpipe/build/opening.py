@@ -1,7 +1,10 @@
 """Opening a source: a file, a member of an archive, or a folder or tar of frames."""
 
+import dataclasses
 import functools
+import shutil
 import tarfile
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from vidpipe.media.cutting import OpenVideo
 from vidpipe.media.images import image_video
 from vidpipe.media.source import open_video
 from vidpipe.records import SourceFile
+from vidpipe.watch import watch
 
 _Frames = tuple[list[str], Callable[[str], bytes]]
 """The names of the frames in order, and how to read one."""
@@ -32,6 +36,18 @@ class Opener:
         with nullcontext(self.copy) if self.copy else self.root.open(self.file.path) as file:
             file.seek(0)
             yield file
+
+    @contextmanager
+    def at_hand(self) -> Iterator["Opener"]:
+        """With a local copy where the storage may stall or fail, so that no file is blamed."""
+        is_folder = self.file.frame_rate is not None and extension(self.file.path) != ".tar"
+        if self.copy or is_folder or (self.root.is_local and self.file.path not in watch.suspects):
+            yield self
+            return
+        with tempfile.TemporaryFile() as copy:
+            with self.open() as file:
+                shutil.copyfileobj(file, copy)
+            yield dataclasses.replace(self, copy=copy)
 
     @contextmanager
     def video(self) -> Iterator[OpenVideo]:

@@ -1,15 +1,17 @@
 """Bringing one shard of one stream up to date."""
 
+import contextlib
 import dataclasses
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO
 
-from vidpipe.errors import BadClipError, DamagedError
+from vidpipe.build.attempts import TooManyFailuresError
+from vidpipe.errors import BadClipError, DamagedError, StoreError
 from vidpipe.locations import Location
 from vidpipe.packets import Encoded, Result
 from vidpipe.store.members import MemberReader
-from vidpipe.store.shards import Entry, ShardIndex, read_index
+from vidpipe.store.shards import Entry, ShardIndex, index_name, read_index
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import draft, remove, scratch_folder
 
@@ -51,10 +53,30 @@ def usable_index(
         if index is None or index.tar is None:
             return index
         if sizes is None:
-            sizes = {index.tar: store.fs.size(store.path(f"{stream}/{index.tar}"))}
-    except (DamagedError, FileNotFoundError):
+            sizes = {index.tar: store.size(f"{stream}/{index.tar}") or -1}
+    except DamagedError:
         return None
     return index if sizes.get(index.tar) == index.tar_size else None
+
+
+def usable_indexes(store: Location, stream: str) -> dict[int, ShardIndex]:
+    sizes = store.sizes(stream)
+    shards = [int(name[:-8]) for name in sizes if name.endswith(".parquet") and name[0].isdigit()]
+    indexes = store.map(lambda shard: usable_index(store, stream, shard, sizes), shards)
+    return {shard: index for shard, index in zip(shards, indexes, strict=True) if index}
+
+
+@contextlib.contextmanager
+def forget_failed_shards(store: Location, *streams: str) -> Iterator[None]:
+    """When a job gives up, the fault may lie with the machine, so a rerun must try them again."""
+    try:
+        yield
+    except TooManyFailuresError:
+        for stream in streams:
+            for shard, index in usable_indexes(store, stream).items():
+                if index.tar is None:
+                    remove(store, f"{stream}/{index_name(shard)}")
+        raise
 
 
 def is_current(index: ShardIndex | None, wanted: Sequence[Entry]) -> bool:
@@ -77,6 +99,27 @@ def update_shard(
     old = usable_index(store, stream, shard)
     if old and is_current(old, wanted):
         return old
+    try:
+        new = _pack(store, stream, shard, wanted, make, keep, old)
+    except StoreError:  # another run of this task may have finished, and removed the old tar
+        theirs = usable_index(store, stream, shard)
+        if theirs is None or theirs == old or not is_current(theirs, wanted):
+            raise
+        return theirs
+    if old and old.tar and old.tar != new.tar:
+        remove(store, f"{stream}/{old.tar}")
+    return new
+
+
+def _pack(
+    store: Location,
+    stream: str,
+    shard: int,
+    wanted: Sequence[Entry],
+    make: Make,
+    keep: Collection[str],
+    old: ShardIndex | None,
+) -> ShardIndex:
     before = {entry.id: entry for entry in old.entries} if old else {}
     with draft(store, stream) as tar:
         writer = ShardWriter(store, stream, shard, tar)
@@ -89,7 +132,4 @@ def update_shard(
                         writer.add(dataclasses.replace(entry, input=stored.input), kept)
                 else:
                     writer.add(entry, result)
-        new = writer.commit()
-    if old and old.tar and old.tar != new.tar:
-        remove(store, f"{stream}/{old.tar}")
-    return new
+        return writer.commit()

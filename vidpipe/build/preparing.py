@@ -16,6 +16,7 @@ from vidpipe.motion.skeletons import body_mask, track_bodies
 from vidpipe.packets import Encoded, Result
 from vidpipe.records import Span
 from vidpipe.store.skeleton_codec import write_skeleton
+from vidpipe.watch import watch
 
 NewFile = Callable[[], IO[bytes]]
 
@@ -52,6 +53,12 @@ class VideoRecipe:
         self, source: Opener, spans: Sequence[Span | None], new_file: NewFile
     ) -> Iterator[tuple[int, Result]]:
         """Raises BadClipError, before it yields anything, if the source is of no use at all."""
+        with source.at_hand() as source, watch.source(source.file.path):
+            yield from self._prepare(source, spans, new_file)
+
+    def _prepare(
+        self, source: Opener, spans: Sequence[Span | None], new_file: NewFile
+    ) -> Iterator[tuple[int, Result]]:
         if list(spans) == [None] and not (self._must_encode or source.file.frame_rate):
             with new_file() as target:
                 if kept := self._keep(source, target):

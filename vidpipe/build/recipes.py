@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from vidpipe.build.flow_methods import FLOW_RECIPES
+from vidpipe.build.preparing import RootRecipe, SkeletonRecipe, VideoRecipe
 from vidpipe.build.renderings import AfdRecipe, AffRecipe, HsvRecipe
 from vidpipe.errors import StoreError
 from vidpipe.packets import Encoded
@@ -44,9 +45,17 @@ def _plain(value: object) -> object:
 
 
 def recorded_recipe(stream: Stream) -> DerivedRecipe:
+    return _recorded(stream, _DERIVED)
+
+
+def recorded_root_recipe(stream: Stream) -> RootRecipe:
+    return _recorded(stream, {each.method: each for each in (VideoRecipe, SkeletonRecipe)})
+
+
+def _recorded(stream: Stream, known: Mapping[str, Any]) -> Any:
     options = dict(stream.recipe)
     try:
-        return _DERIVED[options.pop("method")](**options)
+        return known[options.pop("method")](**options)
     except (KeyError, TypeError) as error:
         raise StoreError(f"this vidpipe does not know the recipe of {stream.name!r}") from error
 

@@ -1,7 +1,7 @@
 """What a new listing takes over from the store that it updates."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from math import inf
 from typing import Any, NamedTuple
 
@@ -32,7 +32,12 @@ class Revision(NamedTuple):
 
 
 def carry_over(
-    listing: Listing, previous: Manifest | None, *, same_recipe: bool, overwrite: bool
+    listing: Listing,
+    previous: Manifest | None,
+    is_stored: Callable[[int], bool],
+    *,
+    same_recipe: bool,
+    overwrite: bool,
 ) -> Revision:
     """The store may be the only copy of a clip, so none is lost without `overwrite`."""
     if previous is None:
@@ -50,10 +55,9 @@ def carry_over(
         clip = clips.get(row["id"])
         if clip and clip.splits == tuple(row["splits"]):
             settled[clip.id] = row["shard"]
-            path, size, version, rate = (row[name] for name in _SOURCE)
-            old, new = SourceFile(path, size, version, frame_rate=rate), clip.source
+            old, new = stored_source(row), clip.source
             is_reusable = same_recipe and _is_same_piece(clip, row)
-            if is_reusable and new is None:
+            if is_reusable and new is None and is_stored(row["shard"]):
                 clip = clips[clip.id] = dataclasses.replace(clip, source=old, error=None)
                 revived += 1
             elif is_reusable and new and not overwrite and _has_changed(old, new):
@@ -74,13 +78,20 @@ def _has_changed(old: SourceFile, new: SourceFile) -> bool:
     return new.path == old.path and (new.size_bytes, new.version) != (old.size_bytes, old.version)
 
 
+def stored_source(row: dict[str, Any]) -> SourceFile:
+    path, size, version, rate = (row[name] for name in _SOURCE)
+    return SourceFile(path, size, version, frame_rate=rate)
+
+
+def stored_span(row: dict[str, Any]) -> Span | None:
+    start = row["start_seconds"]
+    return None if start is None else Span(start, row["end_seconds"] or inf)
+
+
 def _is_same_piece(clip: Clip, row: dict[str, Any]) -> bool:
-    start, end = row["start_seconds"], row["end_seconds"]
     if (clip.attributes or {}).get("listed_path") != row.get("listed_path"):
         return False
-    return row["status"] == "ok" and clip.span == (
-        None if start is None else Span(start, end or inf)
-    )
+    return row["status"] == "ok" and clip.span == stored_span(row)
 
 
 def with_fallbacks(revision: Revision, used: Collection[str]) -> Listing:

@@ -3,14 +3,26 @@
 import dataclasses
 import functools
 import json
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from tempfile import TemporaryFile
 
 import pyarrow as pa
 
+from vidpipe.build.attempts import Attempts
+from vidpipe.build.cluster import Needed
+from vidpipe.build.estimating import free_bytes, require_room
 from vidpipe.build.opening import Opener
-from vidpipe.build.packing import copied, is_current, new_file, update_shard, usable_index
+from vidpipe.build.packing import (
+    copied,
+    forget_failed_shards,
+    is_current,
+    new_file,
+    update_shard,
+    usable_index,
+)
 from vidpipe.build.preparing import prepare
-from vidpipe.build.runner import Task
+from vidpipe.build.runner import Runner, Task
 from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
 from vidpipe.datasets.tree import Tree
@@ -18,7 +30,10 @@ from vidpipe.errors import JobError
 from vidpipe.packets import Result
 from vidpipe.records import Clip, SourceFile, Span
 from vidpipe.store.shards import Entry
-from vidpipe.store.streams import Stream, commit_stream, write_stream
+from vidpipe.store.streams import STAGING, Stream, commit_stream, write_stream
+
+_MAX_GROWTH = 10
+_SAMPLED_FILES = 8
 
 
 def build_root(
@@ -31,31 +46,56 @@ def build_root(
 ) -> tuple[Stream, pa.Table, set[str]]:
     """Returns the committed stream, its catalog, and those of `keep` whose new source failed."""
     staging, runner, store = unpacker.staging, unpacker.runner, unpacker.staging.store
-    sizes, pending, to_stage = store.sizes(stream.name), [], []
-    for shard, clips in shards.items():
+    sizes, pending, new = store.sizes(stream.name), [], []
+
+    def survey(shard: int) -> tuple[bool, list[Clip], int]:
         index = usable_index(store, stream.name, shard, sizes)
-        entries = _entries(staging, clips, label_sets)
-        if not is_current(index, entries):
-            pending.append(shard)
-            stored = {(each.id, each.input) for each in index.entries} if index else set()
-            new = (x for x, e in zip(clips, entries, strict=True) if (e.id, e.input) not in stored)
-            to_stage += [x for x in new if x.span or (x.source and x.source.archive)]
-    staged = _stage(unpacker, tree, to_stage)
+        entries = root_entries(staging, shards[shard], label_sets)
+        stored = {(each.id, each.input): each.member for each in index.entries} if index else {}
+        pairs = zip(shards[shard], entries, strict=True)
+        clips = [clip for clip, entry in pairs if (entry.id, entry.input) not in stored]
+        return is_current(index, entries), clips, sum(map(bool, stored.values()))
+
+    for shard, (is_done, clips, usable) in zip(shards, store.map(survey, shards), strict=True):
+        pending += [] if is_done else [shard]
+        new += clips
+        runner.attempts.succeeded += usable
+    loose = [clip for clip in new if not _source(clip).archive]
+    if pending:
+        runner.check(*(Needed(staging.source, _source(clip).path) for clip in loose[:1]))
+        _require_room(staging, runner, loose)
+    staged = _stage(unpacker, tree, [x for x in new if x.span or _source(x).archive])
+    if not runner.keep_going:
+        require_room(store, sum(entry.member.size for entry in staged.values() if entry.member))
     if pending:
         stream = dataclasses.replace(stream, commit=None)
         write_stream(store, stream)
     tasks = []
     for shard in pending:
-        ready = {clip.id: staged[clip.id] for clip in shards[shard] if clip.id in staged}
-        own = {clip.id for clip in shards[shard] if clip.id in keep}
-        run = functools.partial(
-            _pack, staging, stream.name, shard, shards[shard], label_sets, ready, own
-        )
-        tasks.append(
-            Task(run, len(shards[shard]), sum(_source(x).size_bytes for x in shards[shard]))
-        )
-    kept = set[str]().union(*runner.run(tasks, title="ingest", unit="clips"))
-    return *commit_stream(store, stream, list(shards), None), kept
+        clips = list(shards[shard])
+        ready = {clip.id: staged[clip.id] for clip in clips if clip.id in staged}
+        own = {clip.id for clip in clips if clip.id in keep}
+        run = functools.partial(_pack, staging, stream.name, shard, clips, label_sets, ready, own)
+        tasks.append(Task(run, len(clips), sum(_source(x).size_bytes for x in clips)))
+    with forget_failed_shards(store, stream.name):
+        runner.run(tasks, title="ingest", unit="clips")
+    return *commit_stream(store, stream, list(shards), None), runner.attempts.kept
+
+
+def _require_room(staging: Staging, runner: Runner, clips: Sequence[Clip]) -> None:
+    """If in doubt, prepares a few whole files to learn how much smaller or larger they get."""
+    whole = [clip for clip in clips if not clip.span]
+    total, free = sum(_source(clip).size_bytes for clip in whole), free_bytes(staging.store)
+    if not runner.keep_going and free is not None and _MAX_GROWTH * total > free:
+        files = [_source(clip) for clip in whole[:: -(-len(whole) // _SAMPLED_FILES)]]
+        stored = runner.run_here(functools.partial(_stored_bytes, staging, files))
+        require_room(staging.store, total * stored / (sum(x.size_bytes for x in files) or 1))
+
+
+def _stored_bytes(staging: Staging, files: Sequence[SourceFile]) -> int:
+    openers = (Opener(staging.source, file) for file in files)
+    results = (x for one in openers for _, x in prepare(staging.recipe, one, [None], TemporaryFile))
+    return sum(result[0].seek(0, os.SEEK_END) for result in results if isinstance(result, tuple))
 
 
 def _source(clip: Clip) -> SourceFile:
@@ -63,7 +103,7 @@ def _source(clip: Clip) -> SourceFile:
     return clip.source
 
 
-def _entries(staging: Staging, clips: Sequence[Clip], label_sets: Sequence[str]) -> list[Entry]:
+def root_entries(staging: Staging, clips: Sequence[Clip], label_sets: Sequence[str]) -> list[Entry]:
     entries = []
     for clip in clips:
         sample: dict[str, object] = {"id": clip.id, "label": clip.labels[0]}
@@ -87,7 +127,8 @@ def _stage(unpacker: Unpacker, tree: Tree, clips: Sequence[Clip]) -> dict[str, E
     if wanted:
         unpacker.stage(tree, {file: list(spans) for file, spans in wanted.items() if file.archive})
         tasks = [staging.file_task(file, list(x)) for file, x in wanted.items() if not file.archive]
-        unpacker.runner.run(tasks, title="cut", unit="clips")
+        with forget_failed_shards(staging.store, STAGING):
+            unpacker.runner.run(tasks, title="cut", unit="clips")
         staged = staging.entries()
     if lost := [clip_id for clip_id, key in keys.items() if key not in staged]:
         raise JobError(f"the source of {lost[0]} changed during the ingest. Run it again.")
@@ -102,8 +143,8 @@ def _pack(
     label_sets: Sequence[str],
     staged: Mapping[str, Entry],
     keep: Collection[str],
-) -> set[str]:
-    store, by_id = staging.store, {clip.id: clip for clip in clips}
+) -> Attempts:
+    store, by_id, attempts = staging.store, {clip.id: clip for clip in clips}, Attempts()
 
     def make(entry: Entry) -> Iterable[Result]:
         if entry.id in staged:
@@ -112,8 +153,9 @@ def _pack(
         results = prepare(
             staging.recipe, Opener(staging.source, _source(clip)), [clip.span], scratch
         )
-        return (result for _, result in results)
+        return (result for _, result in attempts.record(_source(clip).path, results))
 
-    wanted = _entries(staging, clips, label_sets)
+    wanted = root_entries(staging, clips, label_sets)
     written = update_shard(store, stream, shard, wanted, make, keep).entries
-    return {a.id for a, b in zip(wanted, written, strict=True) if a.input != b.input}
+    attempts.kept = {a.id for a, b in zip(wanted, written, strict=True) if a.input != b.input}
+    return attempts

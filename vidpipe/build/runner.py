@@ -1,38 +1,29 @@
-"""Running tasks on Dask. Nothing else in vidpipe knows the scheduler."""
+"""A job: its hold on the store, its workers, its progress, and when it gives up."""
 
 import contextlib
+import errno
 import functools
 import itertools
-import logging
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-from unittest import mock
 
-import cv2
 from tqdm.auto import tqdm
 
+from vidpipe.build import cluster
+from vidpipe.build.attempts import Attempts
+from vidpipe.build.cluster import Needed
 from vidpipe.errors import JobError, require
+from vidpipe.locations import Location
+from vidpipe.store.locking import locked
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_TASKS_QUEUED_PER_WORKER = 3
-# The command stops its workers itself. Else each would print a traceback.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
-_DASK_CONFIG = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.work-stealing": False,
-    "distributed.nanny.pre-spawn-environ": {
-        **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], 1),
-        "NUMBA_NUM_THREADS": 1,
-        # Dask's own setting makes glibc return every frame's memory, and fault it in again.
-        "MALLOC_TRIM_THRESHOLD_": 64 << 20,
-        "MALLOC_MMAP_THRESHOLD_": 32 << 20,
-    },
-}
+_MAX_POSTPONED_ERRORS = 8
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_RESUME = "Finished shards are kept, and the same command goes on from them."
 
 
 @dataclass(frozen=True)
@@ -51,34 +42,78 @@ class Runner(contextlib.ExitStack):
     A cluster starts with the first task, and lasts until the runner's `with` block ends.
     """
 
-    def __init__(self, workers: int | None, client: "Client | str | None", progress: bool) -> None:
+    def __init__(
+        self,
+        workers: int | None,
+        client: "Client | str | None",
+        progress: bool,
+        keep_going: bool = False,
+    ) -> None:
         require((workers or 0) >= 0, f"workers is {workers}; it cannot be negative")
         require(None in (workers, client), "give either workers or a scheduler, not both")
         super().__init__()
-        self._workers, self._client, self._progress = workers, client, progress
+        self._workers, self._given, self._progress = workers, client, progress
+        self._client: Client | None = None
+        self._lock: Needed | None = None
+        self.keep_going, self.attempts = keep_going, Attempts()
         self.default_workers: int | None = None
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        if isinstance(error := details[1], OSError) and error.errno in _FULL_DISK:
+            raise JobError(f"the disk is full ({error.strerror}). {_RESUME}") from error
+
+    def hold(self, store: Location) -> None:
+        """Waits until no other job writes to the store, and keeps others out."""
+        self._lock = Needed(store, self.enter_context(locked(store)))
+
+    @property
+    def num_workers(self) -> int:
+        if self._given is not None:
+            return max(sum(self._connected().nthreads().values()), 1)
+        from dask.system import CPU_COUNT
+
+        return max(self.default_workers or CPU_COUNT if self._workers is None else self._workers, 1)
+
+    def check(self, *needed: Needed) -> None:
+        """Before the store is changed: that the workers can do the job."""
+        needed = (*needed, self._lock) if self._lock else needed
+        if self._given is not None:
+            cluster.check_workers(self._connected(), needed)
+        is_private = any(each.location.url.startswith("memory://") for each in needed)
+        require(self._workers == 0 or not is_private, "only workers=0 can see memory://")
 
     def run(self, tasks: Sequence[Task], *, title: str, unit: str) -> list[Any]:
         """Returns what the tasks return, in no fixed order."""
         results = []
         if tasks:
+            # The heaviest go first, so that no worker is left alone with one at the end.
+            ordered = sorted(tasks, key=lambda task: -(task.cost or task.weight))
             with self.bar(sum(task.weight for task in tasks), title, unit) as bar:
-                # The heaviest go first, so that no worker is left alone with one at the end.
-                for task, result in self.completed(
-                    sorted(tasks, key=lambda x: -(x.cost or x.weight))
-                ):
+                for task, result in self.completed(ordered, len(tasks)):
                     bar.update(task.weight)
                     results.append(result)
         return results
 
-    def completed(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
-        """Takes tasks only as workers are ready for them."""
-        tasks = iter(tasks)
-        for task in tasks:
-            if self._workers == 0:
-                yield task, task.run()
-            else:
-                yield from _completed(self._connected(), itertools.chain([task], tasks))
+    def completed(self, tasks: Iterable[Task], count: int = 1) -> Iterator[tuple[Task, Any]]:
+        """One unreadable file must not idle a cluster overnight, so such errors wait to the end."""
+        postponed: list[Exception] = []
+        with contextlib.closing(self._outcomes(iter(tasks), count)) as outcomes:
+            for task, result, error in outcomes:
+                if error is None:
+                    self._count(result)
+                    yield task, result
+                elif _concerns_one_file(error) and len(postponed) < _MAX_POSTPONED_ERRORS:
+                    postponed.append(error)
+                else:
+                    raise error
+        if postponed:
+            raise postponed[0]
+        _require_lock(self._lock)
+
+    def run_here(self, run: Callable[[], Any]) -> Any:
+        """On this machine, under a worker's conditions, and without starting Dask."""
+        return run() if self._workers == 0 else self.enter_context(cluster.alone())(run)
 
     def bar(self, total: int, title: str, unit: str) -> Any:
         return tqdm(
@@ -91,92 +126,46 @@ class Runner(contextlib.ExitStack):
             bar_format="{l_bar}{bar}| {n:,.0f}/{total:,}{unit} [{elapsed}, {remaining} left]",
         )
 
-    def _connected(self) -> "Client":
-        from dask.system import CPU_COUNT  # Dask takes a second to import
-        from distributed import Client
+    def _outcomes(self, tasks: Iterator[Task], count: int) -> Any:
+        for first in tasks:
+            if self._workers == 0:
+                yield first, first.run(), None
+                continue
+            calls = (
+                (task, functools.partial(_run_locked, self._lock, task.run))
+                for task in itertools.chain([first], tasks)
+            )
+            yield from cluster.outcomes(self._connected(count), calls, is_local=not self._given)
 
+    def _count(self, result: object) -> None:
+        if isinstance(result, Attempts):
+            self.attempts.add(result)
+            if not self.keep_going:
+                self.attempts.require_some_success()
+
+    def _connected(self, first_tasks: int = 1) -> "Client":
         if self._client is None:
             self._client = self.enter_context(
-                _local_cluster(self._workers or self.default_workers or CPU_COUNT)
+                cluster.local_client(self.num_workers, first_tasks)
+                if self._given is None
+                else cluster.users_client(self._given)
             )
-        elif isinstance(self._client, str):
-            try:
-                client = Client(self._client, timeout=10, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise JobError(f"no Dask scheduler answers at {self._client}") from error
-            self._client = self.enter_context(client)
-        assert isinstance(self._client, Client)
         return self._client
 
 
-@contextlib.contextmanager
-def _local_cluster(workers: int) -> Iterator["Client"]:
-    import dask
-    from distributed import Client, LocalCluster
-
-    with (
-        dask.config.set(_DASK_CONFIG),
-        mock.patch.dict(os.environ),  # Dask sets the workers' variables in this process too
-        _main_module_hidden(),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            preload=[_IGNORE_CTRL_C],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+def _concerns_one_file(error: Exception) -> bool:
+    is_widespread = isinstance(error, ConnectionError) or getattr(error, "errno", 0) in _FULL_DISK
+    return isinstance(error, OSError) and not is_widespread
 
 
-@contextlib.contextmanager
-def _main_module_hidden() -> Iterator[None]:
-    """Keeps spawned workers from running the user's script again. They need nothing from it."""
-    main = sys.modules["__main__"]
-    with (
-        mock.patch.object(main, "__spec__", None, create=True),
-        mock.patch.object(main, "__file__", None, create=True),
-    ):
-        yield
-
-
-def _completed(client: "Client", tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
-    from distributed import KilledWorker, as_completed
-
-    waiting = iter(tasks)
-    running: dict[object, Task] = {}
-    finished = as_completed(loop=client.loop)
-    try:
-        while True:
-            room = _TASKS_QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1) - len(running)
-            for task in itertools.islice(waiting, max(room, 0)):
-                future = client.submit(functools.partial(_in_worker, task.run), pure=False)
-                running[future] = task
-                finished.add(future)
-            if not running:
-                return
-            future = next(finished)
-            result = future.result()
-            yield running.pop(future), result
-    except KilledWorker as error:
-        raise JobError("a worker died repeatedly on one shard; finished shards are kept") from error
-    finally:
-        client.cancel(list(running))
-
-
-def _in_worker(run: Callable[[], object]) -> object:
-    cv2.setNumThreads(1)
+def _run_locked(lock: Needed | None, run: Callable[[], object]) -> object:
+    """Stops both a worker that sees another disk, and a task whose command is no more."""
+    _require_lock(lock)
     return run()
 
 
-def worker_number() -> int:
-    """Of this process in a local cluster, or else 0."""
-    try:
-        name = sys.modules["distributed"].get_worker().name
-    except (KeyError, ValueError):
-        return 0
-    return name if isinstance(name, int) else 0
+def _require_lock(lock: Needed | None) -> None:
+    if lock and not lock.location.exists(lock.name):
+        raise JobError(
+            f"a worker cannot see {lock.location}, or another command has taken it over. {_RESUME}"
+        )

@@ -87,7 +87,7 @@ class _Files:
         require(source != target, "the output would replace the video itself")
         require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
         check_short_side(self._short_side)
-        if not source.fs.isfile(source.path()):
+        if source.size() is None:
             raise SourceError(f"{source} is not a video file. For a store, leave out -o.")
 
     @contextmanager

@@ -10,8 +10,9 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from vidpipe.build.attempts import Attempts
 from vidpipe.build.opening import Opener
-from vidpipe.build.packing import new_file, usable_index
+from vidpipe.build.packing import new_file, usable_index, usable_indexes
 from vidpipe.build.preparing import RootRecipe, prepare
 from vidpipe.build.recipes import recipe_json
 from vidpipe.build.runner import Task
@@ -19,10 +20,9 @@ from vidpipe.datasets.archive_formats import Chunks
 from vidpipe.locations import Location
 from vidpipe.records import SourceFile, Span
 from vidpipe.store.shards import Entry
+from vidpipe.store.streams import STAGING
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import digest_of, draft, publish, remove, remove_folder
-
-STAGING = "_staging"
 
 _BATCH_BYTES = 16 << 20
 _BATCH_FILES = 32
@@ -48,9 +48,7 @@ class Staging:
 
     def entries(self) -> dict[tuple[str, str], Entry]:
         """What is staged, by source path and identity."""
-        sizes = self.store.sizes(STAGING)
-        shards = [int(name[:-8]) for name in sizes if name.endswith(".parquet")]
-        indexes = filter(None, (usable_index(self.store, STAGING, each, sizes) for each in shards))
+        indexes = usable_indexes(self.store, STAGING).values()
         return {(entry.id, entry.input): entry for index in indexes for entry in index.entries}
 
     def clear(self) -> None:
@@ -75,17 +73,18 @@ class Staging:
                 publish(self.store, raw, f"{STAGING}/{shard}.raw")
             yield Task(functools.partial(self._stage_batch, shard, batch), len(batch))
 
-    def _stage(self, shard: int, sources: Iterable[tuple[Opener, Spans]]) -> None:
-        scratch = functools.partial(new_file, self.store, STAGING)
+    def _stage(self, shard: int, sources: Iterable[tuple[Opener, Spans]]) -> Attempts:
+        scratch, attempts = functools.partial(new_file, self.store, STAGING), Attempts()
         with draft(self.store, STAGING) as tar:
             writer = ShardWriter(self.store, STAGING, shard, tar)
             for opener, spans in sources:
-                file = opener.file
-                for index, result in prepare(self.recipe, opener, spans, scratch):
+                file, results = opener.file, prepare(self.recipe, opener, spans, scratch)
+                for index, result in attempts.record(file.path, results):
                     writer.add(Entry(file.path, self.identity(file, spans[index]), "{}"), result)
             writer.commit()
+        return attempts
 
-    def _stage_batch(self, shard: int, batch: Sequence[tuple[SourceFile, Spans, int]]) -> None:
+    def _stage_batch(self, shard: int, batch: Sequence[tuple[SourceFile, Spans, int]]) -> Attempts:
         name = f"{STAGING}/{shard}.raw"
 
         def copies() -> Iterator[tuple[Opener, Spans]]:
@@ -96,12 +95,14 @@ class Staging:
                             copy.write(raw.read(min(_BATCH_BYTES, size - start)))
                         yield Opener(self.source, file, copy), spans
 
+        attempts = Attempts()
         try:
-            self._stage(shard, copies())
+            attempts = self._stage(shard, copies())
         except FileNotFoundError:  # this task ran twice, and the other run has finished
             if usable_index(self.store, STAGING, shard) is None:
                 raise
         remove(self.store, name)
+        return attempts
 
 
 # Starting at random keeps a rerun's shards apart from those that it finds.

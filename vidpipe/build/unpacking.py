@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from vidpipe.build.packing import forget_failed_shards
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Spans, Staging
 from vidpipe.datasets.annotations import ANNOTATION_EXTENSIONS, check_size
@@ -16,9 +17,8 @@ from vidpipe.datasets.tree import Tree
 from vidpipe.errors import DamagedError
 from vidpipe.records import SourceFile
 from vidpipe.store.documents import read_table
+from vidpipe.store.streams import ARCHIVES, STAGING
 from vidpipe.store.writing import digest_of, write_table
-
-CONTENTS = "_archives"
 
 _MEDIA_EXTENSIONS = VIDEO_EXTENSIONS | {SKELETON_EXTENSION}
 _CONTENTS = pa.schema({"path": pa.string(), "size": pa.int64(), "data": pa.large_binary()})
@@ -69,6 +69,8 @@ class Unpacker:
             contents[archive] = listed
             self._remember(archive, listed)
 
+        if unread and self.claim_store and is_wanted:
+            self.runner.check()
         self._read(unread, to_stage)
         members, annotations = [], dict[str, bytes]()
         for archive, listed in contents.items():
@@ -98,7 +100,10 @@ class Unpacker:
             return
         total = sum(archive.size_bytes for archive in archives) or 1
         megabytes = round(total / 1e6) or 1
-        with self.runner.bar(megabytes, "archives", "MB") as bar:
+        with (
+            self.runner.bar(megabytes, "archives", "MB") as bar,
+            forget_failed_shards(self.staging.store, STAGING),
+        ):
 
             def on_read(size_bytes: int) -> None:
                 bar.update(min(size_bytes * megabytes / total, megabytes - bar.n))
@@ -138,4 +143,4 @@ def _member(archive: Archive, path: str, size: int) -> SourceFile:
 
 
 def _contents_name(archive: Archive) -> str:
-    return f"{CONTENTS}/{digest_of(archive.path, archive.version)}.parquet"
+    return f"{ARCHIVES}/{digest_of(archive.path, archive.version)}.parquet"

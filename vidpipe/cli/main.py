@@ -9,8 +9,15 @@ import click
 import vidpipe
 from vidpipe.cli import motion, options
 from vidpipe.cli.options import show
-from vidpipe.cli.report import describe, describe_audit, describe_diff, describe_results, printable
-from vidpipe.errors import UsageError, VidpipeError
+from vidpipe.cli.report import (
+    describe,
+    describe_audit,
+    describe_diff,
+    describe_results,
+    describe_verification,
+    printable,
+)
+from vidpipe.errors import UsageError, VidpipeError, without_secrets
 
 
 class _Commands(click.Group):
@@ -20,7 +27,7 @@ class _Commands(click.Group):
         except BrokenPipeError:  # click ends quietly on this one
             raise
         except (VidpipeError, OSError) as error:
-            failure = click.ClickException(printable(str(error).split("\n")))
+            failure = click.ClickException(printable(without_secrets(str(error)).split("\n")))
             failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
             raise failure from error
 
@@ -89,6 +96,39 @@ for command in motion.COMMANDS:
 def info(store: str | None, as_json: bool) -> None:
     """Show a store's classes, splits, streams and failures."""
     show(vidpipe.info(store), as_json=as_json)
+
+
+@main.command(epilog="Example: vidpipe verify ucf101.vidpipe --repair --source ~/Downloads")
+@options.store_argument
+@click.option("--decode", is_flag=True, help="Also decode every frame.")
+@click.option("--repair", is_flag=True, help="Make again what is damaged, stale or unfinished.")
+@click.option(
+    "--source", metavar="PATH", help="The download, for --repair.  [default: the store's folder]"
+)
+@options.workers_option
+@options.scheduler_option
+@options.json_option
+def verify(as_json: bool, **arguments: Any) -> None:
+    """Check every file of a store. Exits with 1 if a problem remains."""
+    if not arguments["repair"]:
+        options.drop(arguments, ["source"], "without --repair")
+    report = vidpipe.verify(**arguments)
+    click.echo(json.dumps(report, indent=2) if as_json else describe_verification(report))
+    if not report["ok"]:
+        hint = "" if arguments["repair"] else "; `vidpipe verify --repair` mends what it can"
+        raise VidpipeError(f"the store has problems{hint}")
+
+
+@main.command(epilog="Example: vidpipe remove ucf101.vidpipe aff flow")
+@click.argument("names", metavar="[STORE] STREAM...", nargs=-1, required=True)
+@options.json_option
+def remove(names: tuple[str, ...], as_json: bool) -> None:
+    """Delete derived streams. A stream's children must be named with it."""
+    has_store = "://" in names[0] or (Path(names[0]) / "dataset.json").exists()
+    store, *streams = names if has_store else (None, *names)
+    if not streams:
+        raise UsageError("name the streams to remove")
+    show(vidpipe.remove(store, [str(each) for each in streams]), as_json=as_json)
 
 
 @main.command(epilog="Example: vidpipe audit k600.vidpipe --against k400.vidpipe")

@@ -11,6 +11,7 @@ from vidpipe.cli import options
 from vidpipe.errors import UsageError
 
 _FOR_STORES = ["parent", "name", "fit_split", "workers", "client", "strict", "as_json"]
+_FOR_STORES += ["dry_run", "keep_going"]
 
 
 def _common(parent: str, name: str, output: str) -> Callable[[options.Command], options.Command]:
@@ -20,6 +21,7 @@ def _common(parent: str, name: str, output: str) -> Callable[[options.Command], 
         click.option("--name", default=name, help="The stream to write."),
         click.option("-o", "--output", metavar=output, help="Work on one VIDEO, into this file."),
         options.short_side_option,
+        click.option("--dry-run", is_flag=True, help="Only estimate the time and disk."),
         options.job_options,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vidpipe.cli.report import describe
+from vidpipe.cli.report import describe, describe_estimate
 from vidpipe.errors import UsageError, VidpipeError
 
 Command = Callable[..., Any]
@@ -60,9 +60,15 @@ mirror_pairs_option = click.option(
     callback=_pairs,
     help="Classes that a flip swaps. With none, a flip keeps every label.",
 )
+scheduler_option = click.option(
+    "--scheduler", "client", metavar="ADDRESS", help="Run on this Dask cluster."
+)
 job_options = together(
     workers_option,
-    click.option("--scheduler", "client", metavar="ADDRESS", help="Run on this Dask cluster."),
+    scheduler_option,
+    click.option(
+        "--keep-going", is_flag=True, help="Even if nearly all clips fail or the disk looks small."
+    ),
     click.option("--overwrite", is_flag=True, help="Allow replacing what other options made."),
     click.option("--strict", is_flag=True, help="Exit with 1 if a clip is missing or failed."),
     json_option,
@@ -70,7 +76,8 @@ job_options = together(
 
 
 def show(summary: dict[str, Any], *, as_json: bool, strict: bool = False) -> None:
-    click.echo(json.dumps(summary, indent=2) if as_json else describe(summary))
+    text = describe_estimate if "estimate" in summary else describe
+    click.echo(json.dumps(summary, indent=2) if as_json else text(summary))
     missing, failed = summary["clips"]["missing"], len(summary["failures"])
     if strict and (missing or failed):
         raise VidpipeError(f"{missing:,} missing and {failed:,} failed, which --strict forbids")

@@ -77,6 +77,47 @@ def _stream_rows(streams: dict[str, Any]) -> Iterator[list[object]]:
         yield [name, each["kind"], *origin, each["state"], *counts, megabytes(each["size_bytes"])]
 
 
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def describe_estimate(summary: dict[str, Any]) -> str:
+    total = summary["estimate"]
+    if not total["streams"]:
+        return "Dry run: everything is up to date."
+    rows: list[list[object]] = [["stream", "clips to make", "time", "disk"]]
+    for name, each in total["streams"].items():
+        rows.append([name, each["clips"], duration(each["seconds"]), megabytes(each["size_bytes"])])
+    workers = f"{total['workers']:,} worker{'s' * (total['workers'] != 1)}"
+    lines = [
+        "Dry run, nothing written. Estimated from a few clips, at this machine's speed:",
+        *table(rows),
+        f"About {duration(total['seconds'])} on {workers}, and {megabytes(total['size_bytes'])}.",
+    ]
+    if total["fits"] is not None:
+        verdict = "It fits" if total["fits"] else "It will not fit"
+        lines.append(f"{verdict}: the disk has {megabytes(total['free_bytes'])} free.")
+    return printable(lines)
+
+
+def describe_verification(report: dict[str, Any]) -> str:
+    count = report["problems"]
+    verdict = f"{count:,} problem{'s' * (count != 1)}" if count else "no problems"
+    checked = f"{', '.join(report['streams'])} ({megabytes(report['size_bytes'])})"
+    lines = [f"{report['store']}: {verdict} in {checked}"]
+    for key in ("repaired", "findings"):
+        for each in report[key][:_MAX_NAMED]:
+            word = "leftover" if each["check"] == "leftover" else "problem"
+            clips = f"; clips hit: {some(each['clips'], 3)}" if each["clips"] else ""
+            word = "repaired" if key == "repaired" else word
+            lines.append(f"{word:>9}: {each['path']}: {each['message']}{clips}")
+        if len(report[key]) > _MAX_NAMED:
+            lines.append(f"  and {len(report[key]) - _MAX_NAMED:,} more; --json lists all")
+    return printable([*lines, *report["notes"]])
+
+
 def describe_audit(report: dict[str, Any]) -> str:
     lines = [f"{report['store']}: {report['problems']} problem{'s' * (report['problems'] != 1)}"]
     for each in sorted(report["findings"], key=lambda each: each["level"] != "problem"):

@@ -12,7 +12,11 @@ from vidpipe.errors import NothingFoundError
 def card(dataset: str) -> dict[str, Any]:
     """Empty for a dataset that vidpipe does not ship."""
     path = resources.files("vidpipe.manifests") / f"{dataset}.toml"
-    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
+    return (
+        tomllib.loads(path.read_text("utf-8"))
+        if dataset.replace("-", "").isalnum() and path.is_file()
+        else {}
+    )
 
 
 def not_found(dataset: str, what: str, where: object) -> NothingFoundError:

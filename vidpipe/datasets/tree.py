@@ -41,7 +41,7 @@ class Tree:
         if not location.exists():
             raise SourceError(f"{location} does not exist")
         self.location = self.root = location
-        self.is_file = location.fs.isfile(location.path())
+        self.is_file = location.size() is not None
         if self.is_file:
             self.root = Location(location.url.rpartition("/")[0] or "/")
         self._skip = skip
@@ -111,11 +111,11 @@ class Tree:
         location = self.location
         folders: Iterable[tuple[str, list[_Found]]]
         if self.is_file:
-            folders = [("", [_described(location.fs.info(location.path()))])]
+            folders = [("", [_described(location.details() or {})])]
         elif location.is_local:
             folders = _walk(location.url, "", {self._skip.url} if self._skip else set())
         else:
-            folders = _find(location)
+            folders = _find(location, self._skip)
         files, frame_folders = [], []
         for folder, found in folders:
             frames, prefix = _frame_folder(folder, found), f"{folder}/" * bool(folder)
@@ -183,11 +183,12 @@ def _walk(folder: str, path: str, avoid: set[str]) -> Iterator[tuple[str, list[_
             yield from _walk(f"{folder}/{name}", posixpath.join(path, name), avoid | {real})
 
 
-def _find(location: Location) -> Iterable[tuple[str, list[_Found]]]:
-    location.fs.invalidate_cache()
+def _find(location: Location, skip: Location | None) -> Iterable[tuple[str, list[_Found]]]:
     prefix, folders = location.path().rstrip("/") + "/", dict[str, list[_Found]]()
-    for name, details in location.fs.find(location.path(), detail=True).items():
+    for name, details in location.ask("", lambda fs, path: fs.find(path, detail=True)).items():
         path = name.removeprefix(prefix)
+        if skip and f"{location.url}/{path}".startswith(f"{skip.url}/"):
+            continue
         if path and not path.endswith("/") and not any(map(is_clutter, path.split("/"))):
             folders.setdefault(posixpath.dirname(path), []).append(_described(details))
     return folders.items()

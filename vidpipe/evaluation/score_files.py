@@ -33,13 +33,13 @@ LabelSets = Mapping[str, LabelSet]
 def read_scores(path: PathLike, label_sets: LabelSets, label: str) -> Scores:
     """`label` is the set that scores without a name belong to."""
     location = Location.of(path)
-    if not location.fs.isfile(location.path()):
+    if (size_bytes := location.size()) is None:
         raise ScoresError(f"{location} is not a file")
     if extension(location.url) == ".npz":
         return _read_npz(location, label_sets, label)
     if extension(location.url) not in (".json", ".csv", ".tsv", ".txt"):
         raise ScoresError(f"{location}: scores come with their clips' ids, as .npz, .csv or .json")
-    check_size(str(location), location.fs.size(location.path()))
+    check_size(str(location), size_bytes)
     file = Annotation(str(location), location.read(""))
     if extension(location.url) == ".json":
         return scores_from_mapping(file.json(object_pairs_hook=_without_repeats), label_sets, label)

@@ -10,7 +10,6 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import cv2
@@ -32,7 +31,6 @@ from vidpipe.store.streams import SAMPLE_KEYS
 Sample = dict[str, Any]
 Readers = dict[str, MemberReader]
 
-_CONCURRENT_READS = 16
 _log = logging.getLogger("vidpipe")
 
 
@@ -158,9 +156,9 @@ class ClipDataset:
         """Neighbouring keys of one clip share a decode, and remote reads overlap."""
         groups = [list(x) for _, x in itertools.groupby(keys, lambda key: key.item // self.views)]
         readers = [self.readers(group[0].item // self.views) for group in groups]
-        if not self.store.location.is_local:
-            with ThreadPoolExecutor(_CONCURRENT_READS) as pool:
-                list(pool.map(MemberReader.prefetch, (x for r in readers for x in r.values())))
+        if self.store.cache or not self.store.location.is_local:
+            members = (reader for each in readers for reader in each.values())
+            list(self.store.location.map(MemberReader.prefetch, members))
         return [
             sample for each in zip(groups, readers, strict=True) for sample in self.render(*each)
         ]

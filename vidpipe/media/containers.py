@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 
 from vidpipe.errors import BadClipError
+from vidpipe.watch import watch
 
 # Playlist and concat demuxers would follow references to other files and addresses.
 _DEMUXERS = "mov,avi,matroska,mpeg,mpegts,flv,asf,ogg"
@@ -22,8 +23,9 @@ def open_container(file: IO[bytes]) -> Iterator[InputContainer]:
     _require_whole(file)
     file.seek(0)
     try:
-        container = av.open(
-            file, "r", container_options={"format_whitelist": _DEMUXERS}, metadata_errors="ignore"
+        options = {"format_whitelist": _DEMUXERS}
+        container = watch.call(
+            lambda: av.open(file, "r", container_options=options, metadata_errors="ignore")
         )
     except av.error.MemoryError:
         raise

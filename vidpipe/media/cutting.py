@@ -14,10 +14,8 @@ from vidpipe.errors import BadClipError
 from vidpipe.media.containers import blame_clip
 from vidpipe.media.encode import VideoWriter, describe_mp4
 from vidpipe.media.source import SourceVideo
-from vidpipe.packets import Result
+from vidpipe.packets import MAX_FRAMES, Result
 from vidpipe.records import Span
-
-MAX_FRAMES = 5_000_000
 
 _TOLERANCE_SECONDS = 0.001  # Matroska rounds its timestamps to this
 _MAX_OVERSHOOT_SECONDS = 1

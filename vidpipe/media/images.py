@@ -7,7 +7,9 @@ import av
 from av import VideoCodecContext, VideoFrame
 
 from vidpipe.errors import BadClipError
-from vidpipe.media.source import MAX_PIXELS, SourceVideo, exact_rate
+from vidpipe.media.source import SourceVideo, exact_rate
+from vidpipe.packets import MAX_PIXELS
+from vidpipe.watch import watch
 
 _CODECS = {b"\xff\xd8": "mjpeg", b"\x89P": "png", b"BM": "bmp", b"RI": "webp"}
 
@@ -39,7 +41,9 @@ def _decode(name: str, data: bytes) -> VideoFrame:
     packet = av.Packet(len(data))
     packet.update(data)
     try:
-        frames = decoder.decode(packet) or decoder.decode(None)
+        frames = watch.call(lambda: decoder.decode(packet) or decoder.decode(None))
+    except av.error.MemoryError:
+        raise
     except av.FFmpegError:
         frames = []
     if not frames:

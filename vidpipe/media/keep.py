@@ -14,9 +14,10 @@ from vidpipe.errors import BadClipError
 from vidpipe.media.containers import blame_clip, open_container
 from vidpipe.media.encode import describe_mp4
 from vidpipe.media.pixels import UPRIGHT, plane_array
-from vidpipe.media.seek import Packet, decode_packets
+from vidpipe.media.seek import STORED_CODECS, Packet, decode_packets
 from vidpipe.media.source import open_video, video_stream
 from vidpipe.packets import KEYFRAME, PACKET, Encoded, Encoding
+from vidpipe.watch import watch
 
 WHOLE_FILE = "file"
 """The codec of a member that is a copy of its source, and is decoded from its start."""
@@ -73,12 +74,12 @@ def _worth_trying(source: IO[bytes], max_short_side: int | None, max_interval: i
     with open_container(source) as container:
         stream = video_stream(container)
         codec = stream.codec_context
-        if codec.name not in ("h264", "mpeg4") or codec.pix_fmt not in ("yuv420p", "yuvj420p"):
+        if codec.name not in STORED_CODECS or codec.pix_fmt not in ("yuv420p", "yuvj420p"):
             return False
         if max_short_side and min(codec.width, codec.height) > max_short_side:
             return False
         interval = 0
-        for packet in container.demux(stream):
+        for packet in watch.steps(container.demux(stream)):
             interval = 1 if packet.is_keyframe else interval + (packet.size > 0)
             if max_interval and interval > max_interval:
                 return False

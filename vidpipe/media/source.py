@@ -16,8 +16,8 @@ from av.stream import Disposition
 from vidpipe.errors import BadClipError
 from vidpipe.media.containers import open_container
 from vidpipe.media.pixels import Converter, Orientation, Picture, fit_short_side
-
-MAX_PIXELS = 8192 * 8192
+from vidpipe.packets import MAX_FRAMES, MAX_PIXELS
+from vidpipe.watch import watch
 
 _REORDER_DEPTH = 4
 _WORTH_SEEKING_SECONDS = 5
@@ -31,9 +31,16 @@ def video_stream(container: InputContainer) -> VideoStream:
         if not stream.disposition & Disposition.attached_pic:  # cover art
             if stream.codec_context is None:
                 raise BadClipError("its video codec is not supported")
+            _check_size(stream.codec_context.width, stream.codec_context.height)
             stream.codec_context.thread_count = 1
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             return stream
     raise BadClipError("it has no video stream")
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise BadClipError(f"{width}x{height} is over the limit of {MAX_PIXELS:,} px")
 
 
 def exact_rate(fps: float | Fraction) -> Fraction:
@@ -53,8 +60,6 @@ class SourceVideo:
         self.fps, self.origin_seconds = fps, origin_seconds
         self.orientation = Orientation.of(first)
         self.width, self.height = self.orientation.size(first.width, first.height)
-        if self.width * self.height > MAX_PIXELS:
-            raise BadClipError(f"{self.width}x{self.height} is over the limit of {MAX_PIXELS:,} px")
         self.first_timestamp = first.time
         self.frames: Iterator[VideoFrame] = itertools.chain([first], frames)
 
@@ -104,8 +109,11 @@ def open_video(file: IO[bytes], from_seconds: float = 0) -> Iterator[SourceVideo
 
 
 def _decode(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
-    for packet in container.demux(stream):
-        for frame in packet.decode():
-            if frame.is_corrupt:  # the decoder painted over what it could not read
-                raise BadClipError(f"the frame at {frame.time or 0:.2f} s is damaged")
-            yield frame
+    packets = watch.steps(container.demux(stream))
+    frames = (frame for packet in packets for frame in watch.call(packet.decode))
+    for index, frame in enumerate(frames):
+        if frame.is_corrupt:  # the decoder painted over what it could not read
+            raise BadClipError(f"the frame at {frame.time or 0:.2f} s is damaged")
+        if index == MAX_FRAMES:
+            raise BadClipError(f"it is over the limit of {MAX_FRAMES:,} frames")
+        yield frame

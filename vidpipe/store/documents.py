@@ -11,13 +11,19 @@ import pyarrow.parquet as pq
 from vidpipe.errors import DamagedError
 from vidpipe.locations import Location
 
+MAX_ROWS = 50_000_000
+MAX_TABLE_BYTES = 16 << 30
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError)
+
 
 @contextmanager
 def parsing(store: Location, name: str) -> Iterator[None]:
     """For code that only interprets bytes already read, so that its failures mean damage."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, IndexError, OSError, pa.ArrowException) as error:
+    except MemoryError:
+        raise
+    except (*_MALFORMED, pa.ArrowException) as error:
         raise DamagedError(f"{store}/{name} is damaged: {error}") from error
 
 
@@ -31,4 +37,8 @@ def read_table(store: Location, name: str, columns: Sequence[str] | None = None)
     data = store.read(name)
     with parsing(store, name):
         file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        size_bytes = sum(group.total_byte_size for group in groups)
+        if file.metadata.num_rows > MAX_ROWS or size_bytes > MAX_TABLE_BYTES:
+            raise ValueError(f"it is over {MAX_ROWS:,} rows or {MAX_TABLE_BYTES >> 30} GiB")
         return file.read(columns, use_threads=False)  # Arrow's threads do not survive a fork

@@ -16,8 +16,11 @@ from numpy.typing import NDArray
 from vidpipe.errors import StoreError, UsageError
 from vidpipe.locations import Location
 from vidpipe.records import UNLABELLED, Label, LabelSet
+from vidpipe.store.containment import require_contained
 from vidpipe.store.documents import parsing, read_json, read_table
-from vidpipe.store.writing import DRAFT_SUFFIX, write_json, write_table
+from vidpipe.store.locking import LOCK_NAME
+from vidpipe.store.streams import ARCHIVES, STAGING, WEIGHTS, check_stream_name
+from vidpipe.store.writing import DRAFT_NAME, write_json, write_table
 
 FORMAT_VERSION = 1
 MARKER = "dataset.json"
@@ -25,6 +28,10 @@ MANIFEST = "manifest.parquet"
 STATUSES = ("ok", "missing", "failed")
 
 _METADATA_KEY = b"vidpipe"
+_REQUIRED = [
+    *("id", "label", "group", "splits", "status", "error", "shard", "num_frames", "width"),
+    *("height", "fps", "start_seconds", "end_seconds", "source", "source_bytes", "source_version"),
+]
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,9 @@ class Description:
     notes: list[str]
     published: Mapping[str, int]
     edition: str | None
+
+    def __post_init__(self) -> None:
+        check_stream_name(self.root)
 
 
 @dataclass(frozen=True)
@@ -111,6 +121,7 @@ def label_of(cell: int | list[int] | None) -> Label:
 
 def read_marker(store: Location) -> dict[str, Any] | None:
     """None if this is no store."""
+    require_contained(store, [MARKER])
     try:
         marker = read_json(store, MARKER)
     except (FileNotFoundError, NotADirectoryError):
@@ -122,13 +133,16 @@ def read_marker(store: Location) -> dict[str, Any] | None:
             f"{store} has format version {marker['format_version']}, and this vidpipe reads "
             f"up to version {FORMAT_VERSION}. Upgrade vidpipe."
         )
+    require_contained(store, [MANIFEST, STAGING, ARCHIVES, WEIGHTS])
     return marker
 
 
 def check_available(store: Location, dataset: str) -> None:
     """Refuses a place that holds anything but a store of this dataset."""
+    # Listed first, since another command may be writing the marker just now.
+    others = [x for x in store.sizes() if not (DRAFT_NAME.fullmatch(x) or LOCK_NAME.fullmatch(x))]
     marker = read_marker(store)
-    if marker is None and any(not name.endswith(DRAFT_SUFFIX) for name in store.sizes()):
+    if marker is None and others:
         raise StoreError(f"{store} is not empty and is not a vidpipe store. Name a new folder.")
     if marker is not None and marker.get("dataset") != dataset:
         raise StoreError(
@@ -136,21 +150,28 @@ def check_available(store: Location, dataset: str) -> None:
         )
 
 
-def write_marker(store: Location, dataset: str, **for_people: object) -> None:
-    write_json(store, MARKER, {"format_version": FORMAT_VERSION, "dataset": dataset, **for_people})
+def write_marker(store: Location, dataset: str) -> None:
+    write_json(store, MARKER, {"format_version": FORMAT_VERSION, "dataset": dataset})
 
 
-def write_manifest(store: Location, manifest: Manifest) -> None:
+def marker_of(manifest: Manifest) -> dict[str, Any]:
+    """All but the first two keys are for people, and for `verify` to compare."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "dataset": manifest.description.dataset,
+        "classes": list(manifest.label_set().classes),
+        "mirrored_pairs": list(map(list, manifest.label_set().mirrored_pairs)),
+        "fingerprint": manifest.fingerprint(),
+    }
+
+
+def write_manifest(store: Location, manifest: Manifest, previous: Manifest | None) -> None:
     """The description travels inside the Parquet file, so that a revision is one write."""
-    metadata = {_METADATA_KEY: json.dumps(dataclasses.asdict(manifest.description))}
-    write_table(store, MANIFEST, manifest.table.replace_schema_metadata(metadata))
-    write_marker(
-        store,
-        manifest.description.dataset,
-        classes=manifest.label_set().classes,
-        mirrored_pairs=manifest.label_set().mirrored_pairs,
-        fingerprint=manifest.fingerprint(),
-    )
+    if manifest != previous:
+        metadata = {_METADATA_KEY: json.dumps(dataclasses.asdict(manifest.description))}
+        write_table(store, MANIFEST, manifest.table.replace_schema_metadata(metadata))
+    if (marker := marker_of(manifest)) != read_marker(store):
+        write_json(store, MARKER, marker)
 
 
 def read_manifest(store: Location) -> Manifest | None:
@@ -162,4 +183,5 @@ def read_manifest(store: Location) -> Manifest | None:
     with parsing(store, MANIFEST):
         data = json.loads(table.schema.metadata[_METADATA_KEY])
         data["label_sets"] = tuple(map(LabelSet.from_json, data["label_sets"]))
+        table.select(_REQUIRED)
         return Manifest(table.replace_schema_metadata(), Description(**data))

@@ -3,7 +3,7 @@
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from vidpipe.media.seek import Packet, decode_packets
 from vidpipe.media.source import open_video
 from vidpipe.packets import PACKET, Encoded, PacketTable, packets_needed
 from vidpipe.store import flow_codec, skeleton_codec
+from vidpipe.store.cache import Cache
 from vidpipe.store.shards import Member
 from vidpipe.store.writing import file_digest
 
@@ -32,23 +33,39 @@ _MAX_SKIPPED_BYTES = 256 << 10
 class MemberReader:
     """Methods that take `frames` want them ascending, without repeats; None means all."""
 
-    def __init__(self, store: Location, member: Member) -> None:
-        self.store, self._member = store, member
+    def __init__(self, store: Location, member: Member, cache: Cache | None = None) -> None:
+        self.store, self._member, self._cache = store, member, cache
         self.encoding = member.encoding
         self._held: memoryview | None = None
 
     def prefetch(self) -> None:
         """Takes a small member and its table in one read: remotely, a request costs the most."""
-        size = self._member.table_offset + self._member.table_size - self._member.offset
-        if size <= _MAX_PREFETCH_BYTES:
-            with self._blaming_store():
-                self._held = memoryview(self._bytes(self._member.offset, size))
+        member, cache = self._member, self._cache
+        size = member.table_offset + member.table_size - member.offset
+        is_cached = cache is not None and size <= cache.max_member_bytes
+        key = f"{member.tar} {member.offset}"  # a tar is named after its content
+        if cache and is_cached and (data := cache.get(key)):
+            with suppress(DamagedError):
+                return self._hold_checked(data)
+            self._held = None
+        with self._blaming_store():
+            if cache and is_cached:
+                self._hold_checked(data := bytes(self._bytes(member.offset, size)))
+                cache.put(key, data)
+            elif size <= _MAX_PREFETCH_BYTES:
+                self._held = memoryview(self._bytes(member.offset, size))
+        return None
+
+    def _hold_checked(self, data: bytes) -> None:
+        self._held = memoryview(data)
+        for _ in self._packets(self._table()):
+            pass
 
     def read(self, frames: Any = None) -> NDArray[Any]:
         """Takes frames in any order, with repeats."""
         if self.encoding.codec == skeleton_codec.CODEC:
             with self._blaming_store():
-                ((_, data),) = self._packets(self._table())
+                ((_, data),) = self._packets(self._table()[:1])
                 return skeleton_codec.decode_skeleton(data, self.encoding)[self._checked(frames)]
         wanted, positions = np.unique(self._checked(frames), return_inverse=True)
         height, width = self.encoding.height, self.encoding.width
@@ -79,7 +96,10 @@ class MemberReader:
     def fields(self, frames: Indices | None = None) -> Iterator[Field]:
         with self._blaming_store():
             for _, data in self._packets(self._table()[self._checked(frames)]):
-                yield flow_codec.decode_field(data)
+                field = flow_codec.decode_field(data)
+                if (field.width, field.height) != (self.encoding.width, self.encoding.height):
+                    raise DamagedError("it does not have the size that its index gives")
+                yield field
 
     def copy_to(self, file: IO[bytes], digest: str | None = None) -> Encoded:
         """Copies the member as it is stored."""
@@ -131,7 +151,13 @@ class MemberReader:
 
     def _table(self) -> PacketTable:
         data = self._bytes(self._member.table_offset, self._member.table_size)
-        return np.frombuffer(_check(data, self._member.table_crc), PACKET)
+        table = np.frombuffer(_check(data, self._member.table_crc), PACKET)
+        count, offsets, size = self.encoding.num_frames, table["offset"], self._member.size
+        is_whole = self.encoding.codec in (WHOLE_FILE, skeleton_codec.CODEC)
+        is_inside = (offsets < size).all() and (offsets + table["size"] <= size).all()
+        if not (is_inside and (is_whole or table["frame"].max() < len(table) == count)):
+            raise DamagedError("its packet table does not fit it")
+        return table
 
     def _packets(self, rows: PacketTable) -> Iterator[Packet]:
         """Rows that lie close together share one read."""
@@ -161,7 +187,7 @@ class MemberReader:
         except FileNotFoundError:
             raise StoreError(
                 f"{self.store}/{self._member.tar_path}, which holds {self._member.clip_id}, is "
-                "gone. If the store was rebuilt meanwhile, open it again."
+                "gone. Open the store again if it was rebuilt, or else run `vidpipe verify`."
             ) from None
         if len(data) != size:
             raise DamagedError("the tar is cut off")

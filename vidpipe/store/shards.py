@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from vidpipe.errors import DamagedError
 from vidpipe.locations import Location
-from vidpipe.packets import Encoding
+from vidpipe.packets import MAX_FRAMES, MAX_PIXELS, PACKET, Encoding
 from vidpipe.store.documents import parsing, read_table
 from vidpipe.store.writing import write_table
 
@@ -41,6 +41,7 @@ INDEX = pa.schema(
     | _HISTORY
 )
 READER_COLUMNS = [name for name in INDEX.names if name not in _HISTORY]
+CATALOG_COLUMNS = [*READER_COLUMNS, "digest"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,14 +60,32 @@ class Member:
 
     @classmethod
     def from_row(cls, stream: str, row: Mapping[str, Any]) -> "Member":
-        if not TAR_NAME.fullmatch(row["tar"] or ""):  # so that no index points outside the store
-            raise DamagedError(f"the index of {stream} names no proper tar for {row['id']}")
+        check_tar_name(stream, row["tar"])
+        if None in map(row.get, (*_PLACE, *_ENCODING)) or not _is_possible(row):
+            raise DamagedError(f"the index of {stream} has impossible numbers for {row['id']}")
         encoding = Encoding(*(row[name] for name in _ENCODING))
         return cls(row["id"], stream, encoding, *(row[name] for name in _PLACE))
 
     @property
     def tar_path(self) -> str:
         return f"{self.stream}/{self.tar}"
+
+
+def check_tar_name(stream: str, name: str | None) -> None:
+    """So that no index points outside the store."""
+    if not TAR_NAME.fullmatch(name or ""):
+        raise DamagedError(f"the index of {stream} names {name!r}, which is no proper tar")
+
+
+def _is_possible(row: Mapping[str, Any]) -> bool:
+    table_end = row["table_offset"] + row["table_size"]
+    return (
+        0 <= row["offset"] < row["offset"] + row["size"] <= row["table_offset"] < table_end
+        and row["table_size"] <= MAX_FRAMES * PACKET.itemsize
+        and row["table_size"] % PACKET.itemsize == 0
+        and 0 < row["num_frames"] <= MAX_FRAMES
+        and 0 < row["width"] <= row["width"] * row["height"] <= MAX_PIXELS
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,16 +133,20 @@ def read_index(store: Location, stream: str, shard: int) -> ShardIndex | None:
     except FileNotFoundError:
         return None
     with parsing(store, name):
-        entries = [
-            Entry(
-                row["id"],
-                row["input"],
-                row["sample"],
-                Member.from_row(stream, row) if row["error"] is None else None,
-                row["digest"],
-                row["error"],
-            )
-            for row in table.to_pylist()
-        ]
-        tar = next((entry.member.tar for entry in entries if entry.member), None)
-        return ShardIndex(entries, tar, table["tar_size"][0].as_py())
+        return index_of(stream, table.to_pylist())
+
+
+def index_of(stream: str, rows: Sequence[Mapping[str, Any]]) -> ShardIndex:
+    entries = [
+        Entry(
+            row["id"],
+            row["input"],
+            row["sample"],
+            Member.from_row(stream, row) if row["error"] is None else None,
+            row["digest"],
+            row["error"],
+        )
+        for row in rows
+    ]
+    tar = next((entry.member.tar for entry in entries if entry.member), None)
+    return ShardIndex(entries, tar, rows[0]["tar_size"])

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from vidpipe.errors import BadClipError, StoreError, UsageError
 from vidpipe.locations import Location, PathLike
 from vidpipe.records import LabelSet
+from vidpipe.store.cache import DEFAULT_BYTES, Cache
 from vidpipe.store.manifest import MARKER, read_manifest, read_marker
-from vidpipe.store.shards import Member
+from vidpipe.store.shards import Member, check_tar_name
 from vidpipe.store.streams import Stream, read_catalog, read_streams
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ def row_of(table: pa.Table, row: int) -> dict[str, Any]:
 class Store:
     """A snapshot: `refresh` shows what other processes have built since."""
 
-    def __init__(self, path: PathLike) -> None:
-        self.location = Location.of(path)
+    def __init__(self, path: PathLike, cache: Cache | None = None) -> None:
+        self.location, self.cache = Location.of(path), cache
         self.refresh()
 
     def refresh(self) -> None:
@@ -96,7 +97,10 @@ class Store:
 
         Skeletons are (T, body, joint, xyz) float32 metres, and all zero where a body is absent.
         """
-        return self.reader(clip_id, stream or self.root).read(frames)
+        reader = self.reader(clip_id, stream or self.root)
+        if self.cache:
+            reader.prefetch()
+        return reader.read(frames)
 
     def open(self, clip_id: str, stream: str | None = None) -> io.BytesIO:
         """The stored file, checked, for readers such as `decord.VideoReader`."""
@@ -123,6 +127,8 @@ class Store:
         shards = pc.unique(self.manifest["shard"].take(self.contents.rows(split)))
         catalog = self.catalog(stream)
         tars = pc.unique(catalog["tar"].filter(pc.is_in(catalog["shard"], shards))).drop_null()
+        for tar in tars.to_pylist():
+            check_tar_name(stream, tar)
         return [f"{self.location.url}/{stream}/{tar}" for tar in tars.to_pylist()]
 
     def ancestry(self, name: str) -> list[Stream]:
@@ -165,7 +171,7 @@ class Store:
             except FileNotFoundError:
                 raise StoreError(
                     f"the catalog of {stream!r} in {self.location} is gone. Open the store again, "
-                    "or run the command that made the stream."
+                    "or run `vidpipe verify --repair`."
                 ) from None
         return self._catalogs[stream]
 
@@ -186,23 +192,32 @@ class Store:
         row = row_of(self.catalog(stream), catalog_row)
         if row["error"] is not None:
             raise BadClipError(f"{row['id']} failed in {stream}: {row['error']}")
-        return MemberReader(self.location, Member.from_row(stream, row))
+        return MemberReader(self.location, Member.from_row(stream, row), self.cache)
 
 
-def open_store(path: "PathLike | Store | None" = None) -> Store:
-    """Without a path: the current folder if it is a store, else the only `*.vidpipe` in it."""
-    if isinstance(path, Store):
-        return Store(path.location.url)
-    if path is not None:
-        return Store(path)
+def open_store(
+    path: "PathLike | Store | None" = None,
+    *,
+    cache: PathLike | None = None,
+    cache_bytes: int = DEFAULT_BYTES,
+) -> Store:
+    """Without a path: the current folder if it is a store, else the only `*.vidpipe` in it.
+
+    `cache` is a local folder that keeps up to `cache_bytes` of the clips that were read.
+    """
+    path = path.location.url if isinstance(path, Store) else _only_store() if path is None else path
+    return Store(path, Cache(Path(cache).expanduser().resolve(), cache_bytes) if cache else None)
+
+
+def _only_store() -> str:
     if read_marker(Location.of(".")) is not None:
-        return Store(".")
+        return "."
     found = sorted(path.name for path in Path().glob("*.vidpipe") if path.is_dir())
     if not found:
         raise StoreError("there is no store here. Name one, or make one with `vidpipe ingest`.")
     if len(found) > 1:
         raise UsageError(f"there are several stores here; name one of {', '.join(found)}")
-    return Store(found[0])
+    return found[0]
 
 
 open = open_store  # its public name, `vidpipe.open`

@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +11,16 @@ import pyarrow.compute as pc
 
 from vidpipe.errors import require
 from vidpipe.locations import Location
+from vidpipe.store.containment import require_contained
 from vidpipe.store.documents import parsing, read_json, read_table
-from vidpipe.store.shards import INDEX, READER_COLUMNS, TAR_NAME, index_name
-from vidpipe.store.writing import DRAFT_SUFFIX, digest_of, remove, write_json, write_table
+from vidpipe.store.shards import CATALOG_COLUMNS, INDEX, READER_COLUMNS, TAR_NAME, index_name
+from vidpipe.store.writing import DRAFT_NAME, digest_of, remove, write_json, write_table
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 SAMPLE_KEYS = ("id", "label", "frames", "frames_by_stream", "flipped", "view")
-_OWN_FILE = re.compile(rf"{TAR_NAME.pattern}|(\d{{6,}}|catalog-\w+)\.parquet|\.\w+\{DRAFT_SUFFIX}")
+OWN_FILE = re.compile(rf"{TAR_NAME.pattern}|(\d{{6,}}|catalog-\w+)\.parquet|{DRAFT_NAME.pattern}")
+RECORD = "stream.json"
+STAGING, ARCHIVES, WEIGHTS = "_staging", "_archives", "_weights"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Commit:
     ok: int
     failed: int
     size_bytes: int
+
+    def __post_init__(self) -> None:
+        require(bool(re.fullmatch(r"[0-9a-f]{32}", self.revision)), "the revision is no hash")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Stream:
 
     def __post_init__(self) -> None:
         check_stream_name(self.name)
+        require(isinstance(self.recipe["method"], str), "the recipe names no method")
         if self.parent is not None:
             check_stream_name(self.parent)
 
@@ -60,29 +66,47 @@ def check_stream_name(name: str) -> None:
     require(name not in SAMPLE_KEYS, f"{name!r} cannot name a stream: samples use it as a key")
 
 
+def stream_folders(store: Location) -> list[str]:
+    entries = store.entries()
+    return sorted(x for x in entries if _NAME.fullmatch(x) and entries[x]["type"] == "directory")
+
+
 def read_streams(store: Location) -> dict[str, Stream]:
-    streams = {}
-    for name in sorted(filter(_NAME.fullmatch, store.sizes())):
-        try:
-            data = read_json(store, f"{name}/stream.json")
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        with parsing(store, f"{name}/stream.json"):
-            commit = data.pop("commit")
-            streams[name] = Stream(name, **data, commit=commit and Commit(**commit))
-    return streams
+    streams = (read_stream(store, name) for name in stream_folders(store))
+    return {stream.name: stream for stream in streams if stream}
+
+
+def read_stream(store: Location, name: str) -> Stream | None:
+    path = f"{name}/{RECORD}"
+    if not store.exists(path):
+        return None
+    require_contained(store, [name])
+    data = read_json(store, path)
+    with parsing(store, path):
+        commit = data.pop("commit")
+        return Stream(name, **data, commit=commit and Commit(**commit))
 
 
 def write_stream(store: Location, stream: Stream) -> None:
     data = dataclasses.asdict(stream)
     del data["name"]  # the folder is the name
-    write_json(store, f"{stream.name}/stream.json", data)
+    write_json(store, f"{stream.name}/{RECORD}", data)
 
 
 def read_catalog(
     store: Location, stream: Stream, columns: Sequence[str] = READER_COLUMNS
 ) -> pa.Table:
-    return read_table(store, stream.catalog_path, columns)
+    catalog = read_table(store, stream.catalog_path, columns)
+    with parsing(store, stream.catalog_path):
+        return catalog.cast(pa.schema([INDEX.field(name) for name in columns]))
+
+
+def revision_of(catalog: pa.Table) -> str:
+    tars, failed = (
+        pc.unique(catalog["tar"]).drop_null(),
+        catalog.filter(catalog["error"].is_valid()),
+    )
+    return digest_of(tars.to_pylist(), failed["id"].to_pylist(), failed["error"].to_pylist())
 
 
 def commit_stream(
@@ -90,17 +114,14 @@ def commit_stream(
 ) -> tuple[Stream, pa.Table]:
     """Makes finished shards readable, and removes the files that they supersede."""
     paths = [f"{stream.name}/{index_name(shard)}" for shard in shards]
-    columns = [*READER_COLUMNS, "digest"]
-    with ThreadPoolExecutor(1 if store.is_local else 16) as pool:
-        indexes = list(pool.map(lambda path: read_table(store, path, columns), paths))
-    catalog = pa.concat_tables([INDEX.empty_table().select(columns), *indexes])
-    tars = pc.unique(catalog["tar"]).drop_null().to_pylist()
-    failed = catalog.filter(catalog["error"].is_valid())
+    indexes = list(store.map(lambda path: read_table(store, path, CATALOG_COLUMNS), paths))
+    catalog = pa.concat_tables([INDEX.empty_table().select(CATALOG_COLUMNS), *indexes])
+    tars, failed = pc.unique(catalog["tar"]).drop_null().to_pylist(), catalog["tar"].null_count
     commit = Commit(
-        revision=digest_of(tars, failed["id"].to_pylist(), failed["error"].to_pylist()),
+        revision=revision_of(catalog),
         parent_revision=parent.commit.revision if parent and parent.commit else None,
-        ok=len(catalog) - len(failed),
-        failed=len(failed),
+        ok=len(catalog) - failed,
+        failed=failed,
         size_bytes=sum(index["tar_size"][0].as_py() for index in indexes),
     )
     committed = dataclasses.replace(stream, commit=commit)
@@ -110,6 +131,6 @@ def commit_stream(
         write_stream(store, committed)
     current = {committed.catalog_path, *paths, *(f"{stream.name}/{tar}" for tar in tars)}
     for path in present:
-        if path not in current and _OWN_FILE.fullmatch(path.rpartition("/")[2]):
+        if path not in current and OWN_FILE.fullmatch(path.rpartition("/")[2]):
             remove(store, path)
     return committed, catalog

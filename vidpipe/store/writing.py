@@ -4,9 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from vidpipe.errors import StoreError
 from vidpipe.locations import Location
 
-DRAFT_SUFFIX = ".draft"
+DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.draft")
 
 
 def digest_of(*parts: object) -> str:
@@ -44,7 +45,7 @@ def scratch_folder(store: Location, folder: str) -> Path:
 @contextlib.contextmanager
 def draft(store: Location, folder: str) -> Iterator[IO[bytes]]:
     """A local file that is deleted afterwards, unless it was published."""
-    path = scratch_folder(store, folder) / f".{uuid.uuid4().hex}{DRAFT_SUFFIX}"
+    path = scratch_folder(store, folder) / f".{uuid.uuid4().hex}.draft"
     try:
         with path.open("w+b") as file:
             yield file
@@ -59,7 +60,7 @@ def publish(store: Location, file: IO[bytes], name: str) -> None:
         file.close()
         Path(file.name).replace(store.path(name))
     else:
-        store.fs.put_file(file.name, store.path(name))
+        store.ask(name, lambda fs, path: fs.put_file(file.name, path))
 
 
 def write_bytes(store: Location, name: str, data: bytes) -> None:
@@ -84,12 +85,23 @@ def write_table(store: Location, name: str, table: pa.Table) -> None:
 
 def remove(store: Location, name: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        store.fs.rm_file(store.path(name))
+        store.ask(name, lambda fs, path: fs.rm_file(path))
 
 
-def remove_folder(store: Location, folder: str) -> None:
+def remove_folder(store: Location, folder: str, is_ours: Callable[[str], object] = bool) -> None:
     """Of a folder without subfolders. fsspec's recursive removal would take names as patterns."""
-    for name in store.sizes(folder):
-        remove(store, f"{folder}/{name}")
-    with contextlib.suppress(OSError):
-        store.fs.rmdir(store.path(folder))
+    names = [f"{folder}/{name}" for name in store.sizes(folder) if is_ours(name)]
+    list(store.map(lambda name: remove(store, name), names))
+    if store.is_local:
+        with contextlib.suppress(OSError):
+            Path(store.path(folder)).rmdir()
+
+
+def remove_drafts(store: Location) -> None:
+    """Those that killed writers left. Only the holder of the store's lock may call this."""
+    if store.is_local:
+        root = Path(store.url)
+        for folder in (root, *(x for x in root.iterdir() if x.is_dir() and not x.is_symlink())):
+            for path in folder.glob(".*.draft"):
+                if DRAFT_NAME.fullmatch(path.name):
+                    path.unlink(missing_ok=True)
