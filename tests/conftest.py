@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,15 @@ def motion_store(tmp_path_factory):
     vidpipe.ingest("folder", folder / "videos", folder / "store", **HERE)
     vidpipe.render_aff(folder / "store", **HERE)
     return vidpipe.open(folder / "store")
+
+
+@pytest.fixture(scope="session")
+def many(tmp_path_factory):
+    """`source` has 96 clips, which fill 24 shards. `store` is their undisturbed result."""
+    folder = tmp_path_factory.mktemp("many")
+    for number in range(96):
+        write_video(folder / f"source/{'ab'[number % 2]}/{number}.mp4", barcodes(30, 100 * number))
+    vidpipe.ingest("folder", folder / "source", folder / "ingested", **HERE)
+    shutil.copytree(folder / "ingested", folder / "store")
+    vidpipe.render_aff(folder / "store", **HERE)
+    return folder

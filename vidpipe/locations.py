@@ -112,7 +112,9 @@ class Location:
         if size is None:
             return self.ask(name, lambda fs, path: fs.cat_file(path))[offset:]
         try:
-            return self.ask(name, lambda fs, path: fs.cat_file(path, offset, offset + size))
+            return self.ask(
+                name, lambda fs, path: fs.cat_file(path, start=offset, end=offset + size)
+            )
         except ConnectionError as error:
             if "range" in str(error).lower() and offset >= (self.size(name) or 0):
                 return b""  # S3 refuses a range that starts past the end

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, ingesting, loader, loading, motion, pipelines
+from benchmarks import flow_quality, ingesting, loader, loading, motion, pipelines, scaling
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "flow-quality": flow_quality.run,
     "motion": motion.run,
     "ingest": ingesting.run,
+    "scaling": scaling.run,
     "loading": loading.run,
     "loader": loader.run,
 }

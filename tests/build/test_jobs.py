@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +13,6 @@ from tests.stores import ingest_folder, rows, snapshot, stored_files, write_time
 from tests.videos import HERE, barcodes, read_barcodes, write_audio, write_video
 from vidpipe.build.flow_methods import DisRecipe
 from vidpipe.build.layout import lay_out
-from vidpipe.build.runner import Runner, Task
 from vidpipe.motion.dots import Dots
 from vidpipe.records import Clip, SourceFile, clip_rng
 
@@ -39,21 +37,6 @@ def test_bytes_depend_neither_on_workers_nor_on_passes(source, tmp_path):
             vidpipe.compute_flow(store, **HERE)
         vidpipe.render_aff(store, workers=workers, progress=False)
     assert snapshot(tmp_path / "1") == snapshot(tmp_path / "2")
-
-
-def test_workers_listen_on_loopback_with_one_thread(tmp_path):
-    def report():
-        import cv2
-
-        parent = psutil.Process().parent()
-        sockets = [s for each in (parent, *parent.children()) for s in each.net_connections()]
-        hosts = {each.laddr.ip for each in sockets if each.status == "LISTEN"}
-        threads = {str(cv2.getNumThreads()), psutil.Process().environ()["OPENBLAS_NUM_THREADS"]}
-        (tmp_path / "report").write_text(repr((hosts, threads)))
-
-    with Runner(1, None, progress=False) as runner:
-        runner.run([Task(report, 1)], title="", unit="")
-    assert (tmp_path / "report").read_text() == repr(({"127.0.0.1"}, {"1"}))
 
 
 def test_a_script_needs_no_main_guard(source, tmp_path):

@@ -30,6 +30,7 @@ _CLIPS = 12
 _LENGTHS = (3, 9, *[49] * _CLIPS)  # the first only warms up, and the second suits slow methods
 _MAX_SECONDS = 10
 _MAX_BYTES_PER_PIXEL = 5
+_TAR_BYTES_PER_CLIP = 4096  # headers, padding, label and packet table
 
 
 def free_bytes(store: Location) -> int | None:
@@ -64,7 +65,9 @@ def estimate(plan: Plan, runner: Runner, weights: Location) -> Estimate:
         streams[stream.name] = {
             "clips": clips,
             "seconds": round(float(seconds * pixels / workers), 1),
-            "size_bytes": max(int(size_bytes * pixels) - freed_bytes, 0),
+            "size_bytes": max(
+                int(size_bytes * pixels) + _TAR_BYTES_PER_CLIP * clips - freed_bytes, 0
+            ),
         }
     totals = {x: sum(each[x] for each in streams.values()) for x in ("seconds", "size_bytes")}
     free = free_bytes(plan.store)

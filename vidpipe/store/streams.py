@@ -67,8 +67,9 @@ def check_stream_name(name: str) -> None:
 
 
 def stream_folders(store: Location) -> list[str]:
-    entries = store.entries()
-    return sorted(x for x in entries if _NAME.fullmatch(x) and entries[x]["type"] == "directory")
+    entries = store.entries().items()
+    folders = (name for name, x in entries if x["type"] == "directory" or x.get("islink"))
+    return sorted(filter(_NAME.fullmatch, folders))
 
 
 def read_streams(store: Location) -> dict[str, Stream]:

@@ -1,5 +1,6 @@
 """Checking one shard: its index, its tar and its clips."""
 
+import contextlib
 import dataclasses
 import tarfile
 import tempfile
@@ -37,21 +38,8 @@ def check_shard(
     store: Location, stream: Stream, shard: int, rows: pa.Table | None, state: str, decode: bool
 ) -> Damage | None:
     """`rows` are the catalog's, unless that is damaged."""
-    name, problem = stream.name, None
-    bare = [row | {"input": "", "sample": ""} for row in rows.to_pylist()] if rows else []
-    listed = index_of(name, bare) if bare else None
-    try:
-        index = read_index(store, name, shard)
-        if index is None:
-            problem = "it is missing"
-        elif listed and listed != _without_history(index):
-            problem = "it disagrees with the catalog"
-        elif state == "ready" and not _follows_parent(store, stream, shard, index):
-            problem = "it was not made from its parent by the recorded recipe"
-            listed = index
-    except DamagedError as error:
-        problem = str(error).rpartition("is damaged: ")[2]
-    index = listed if problem else index
+    name = stream.name
+    index, problem = _best_index(store, stream, shard, rows, state)
     path = f"{name}/{index_name(shard)}"
     if index is None or index.tar is None:
         return Damage(name, shard, path, problem, index) if problem else None
@@ -61,6 +49,27 @@ def check_shard(
         message = tar_problem or "some of its clips do not decode"
         return Damage(name, shard, f"{name}/{index.tar}", message, index, lost)
     return Damage(name, shard, path, problem, index) if problem else None
+
+
+def _best_index(
+    store: Location, stream: Stream, shard: int, rows: pa.Table | None, state: str
+) -> tuple[ShardIndex | None, str | None]:
+    """The index, or else what the catalog says, and what is wrong with the index."""
+    listed = None
+    with contextlib.suppress(DamagedError):
+        bare = [row | {"input": "", "sample": ""} for row in rows.to_pylist()] if rows else []
+        listed = index_of(stream.name, bare) if bare else None
+    try:
+        index = read_index(store, stream.name, shard)
+    except DamagedError as error:
+        return listed, str(error).rpartition("is damaged: ")[2]
+    if index is None:
+        return listed, "it is missing"
+    if rows and listed != _without_history(index):
+        return listed or index, "it disagrees with the catalog"
+    if state == "ready" and not _follows_parent(store, stream, shard, index):
+        return index, "it was not made from its parent by the recorded recipe"
+    return index, None
 
 
 def _without_history(index: ShardIndex) -> ShardIndex:
