@@ -1,7 +1,9 @@
+from . import online as online
 from .build.arrays import dense_noise as dense_noise
 from .build.arrays import flow_colour as flow_colour
 from .build.arrays import optical_flow as optical_flow
 from .build.arrays import random_dots as random_dots
+from .build.arrays import save_video as save_video
 from .build.commands import compute_flow as compute_flow
 from .build.commands import render_afd as render_afd
 from .build.commands import render_aff as render_aff
@@ -52,5 +54,6 @@ from .store.summary import info as info
 from .tools.audit import audit as audit
 from .tools.comparing import diff as diff
 from .tools.exporting import export as export
+from .tools.shapes import write_shapes as write_shapes
 from .tools.study import export_study as export_study
 from .tools.verifying import verify as verify

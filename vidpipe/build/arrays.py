@@ -1,6 +1,6 @@
 """Flow and renderings as plain functions on arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from vidpipe.build.flow_methods import flow_function
 from vidpipe.errors import require
 from vidpipe.fields import Flow
+from vidpipe.locations import PathLike
+from vidpipe.media.encode import write_for_browsers
 from vidpipe.media.pixels import Picture
 from vidpipe.motion.colour import PERCENTILE, FlowColour
 from vidpipe.motion.dots import Dots
 from vidpipe.motion.noise import DenseNoise
+from vidpipe.store.writing import output_file
 
 
 def optical_flow(frames: ArrayLike, method: str = "dis", **options: Any) -> Flow:
@@ -41,6 +44,26 @@ def flow_colour(flows: ArrayLike, *, scale: float | None = None, **options: Any)
     if scale is None:
         scale = float(np.percentile(np.linalg.norm(checked, axis=-1), PERCENTILE))
     return _stacked(FlowColour(scale=scale, **options).pictures(checked), len(checked))
+
+
+def save_video(
+    frames: Iterable[ArrayLike], path: PathLike, *, fps: float = 30, overwrite: bool = False
+) -> None:
+    """Writes (H, W, 3) RGB or (H, W) grey uint8 frames as an MP4 that browsers play."""
+    require(0.01 <= fps <= 1000, f"fps is {fps}; use 0.01 to 1000")
+    with output_file(path, [".mp4"], overwrite) as file:
+        write_for_browsers(_pictures(frames), file, fps)
+
+
+def _pictures(frames: Iterable[ArrayLike]) -> Iterator[Picture]:
+    shape = None
+    for frame in map(np.asarray, frames):
+        shape = shape or frame.shape
+        is_picture = frame.ndim > 1 and frame.shape[2:] in ((), (3,)) and frame.dtype == np.uint8
+        require(is_picture and frame.size > 0, "frames must be (H, W, 3) or (H, W) uint8")
+        require(frame.shape == shape, f"a frame of {frame.shape} follows frames of {shape}")
+        yield frame
+    require(shape is not None, "there are no frames")
 
 
 def _rendered(renderer: Dots | DenseNoise, flows: ArrayLike, seed: int) -> Picture:

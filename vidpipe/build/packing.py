@@ -15,7 +15,7 @@ from vidpipe.store.shards import Entry, ShardIndex, index_name, read_index
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import draft, remove, scratch_folder
 
-_IN_MEMORY_BYTES = 24 << 20
+_IN_MEMORY_BYTES = 16 << 20
 
 Make = Callable[[Entry], Iterable[Result]]
 """Gives the one result for an entry. Its file stays open until the iteration ends."""

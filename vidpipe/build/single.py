@@ -17,14 +17,14 @@ from vidpipe.media.pixels import Picture, check_short_side
 from vidpipe.media.source import open_video
 from vidpipe.motion.colour import percentile_of_counts
 from vidpipe.store.flow_codec import at_least_one
-from vidpipe.store.writing import draft, publish
+from vidpipe.store.writing import output_file
 
 
 def flow_video(video: PathLike, output: PathLike, *, method: str = "dis", **options: Any) -> None:
     """Writes an (N-1, H, W, 2) float32 `.npy` file, field by field."""
     files = _Files(video, output, ".npy", options)
     flow = flow_function(method, options)
-    with files.pictures() as (pictures, _), files.output() as file:
+    with files.pictures() as (pictures, _), files.output as file:
         count = 0
         for field in at_least_one(flow(pictures)):
             if count == 0:
@@ -80,12 +80,10 @@ class _Files:
     def __init__(
         self, video: PathLike, output: PathLike, ending: str, options: dict[str, Any]
     ) -> None:
-        self.source, self._target = source, target = Location.of(video), Location.of(output)
+        self.source = source = Location.of(video)
         self._short_side = options.pop("short_side", 256)
-        overwrite = options.pop("overwrite", False)
-        require(target.url.lower().endswith(ending), f"{target} must end in {ending}")
-        require(source != target, "the output would replace the video itself")
-        require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
+        require(source != Location.of(output), "the output would replace the video itself")
+        self.output = output_file(output, [ending], options.pop("overwrite", False))
         check_short_side(self._short_side)
         if source.size() is None:
             raise SourceError(f"{source} is not a video file. For a store, leave out -o.")
@@ -98,17 +96,10 @@ class _Files:
         except BadClipError as error:
             raise BadClipError(f"{self.source}: {error}") from error
 
-    @contextmanager
-    def output(self) -> Iterator[IO[bytes]]:
-        folder, _, name = self._target.url.rpartition("/")
-        with draft(Location(folder or "/"), "") as file:
-            yield file
-            publish(Location(folder or "/"), file, name)
-
     def render(
         self, render: Callable[[Iterator[Picture]], Iterable[Picture]], doubled: bool = False
     ) -> None:
-        with self.pictures() as (pictures, fps), self.output() as file:
+        with self.pictures() as (pictures, fps), self.output as file:
             write_for_browsers(render(pictures), file, fps, doubled=doubled)
 
 

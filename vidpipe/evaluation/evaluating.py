@@ -66,8 +66,8 @@ class Evaluator:
         """`scores` is (N, classes), or a dict of those by label set: logits or probabilities."""
         named = scores if isinstance(scores, Mapping) else {self._dataset.label_set.name: scores}
         if len(batch["id"]):
-            values = {name: _array(each) for name, each in named.items()}
-            views, flipped = (_array(batch[name]).tolist() for name in ("view", "flipped"))
+            values = {name: as_array(each) for name, each in named.items()}
+            views, flipped = (as_array(batch[name]).tolist() for name in ("view", "flipped"))
             self._tally.add(Scores(batch["id"], values, views, flipped))
 
     def result(self) -> Result:
@@ -110,7 +110,7 @@ def _is_raw(average: Average) -> bool:
     return average == "logits"
 
 
-def _array(value: Any) -> np.ndarray:
+def as_array(value: Any) -> np.ndarray:
     return value.detach().cpu().double().numpy() if hasattr(value, "detach") else np.asarray(value)
 
 

@@ -42,6 +42,21 @@ class Crop(Protocol):
         """Random with a generator, and repeatable without one."""
 
 
+def window_of(
+    crop: Crop | None,
+    width: int,
+    height: int,
+    rng: np.random.Generator | None = None,
+    view: int = 0,
+) -> Window:
+    """No crop means whole frames."""
+    return (
+        crop.window(width, height, rng, view)
+        if crop
+        else Window(0, 0, width, height, width, height)
+    )
+
+
 @dataclass(frozen=True)
 class CenterCrop:
     """The central square, after scaling to `short_side`. Smaller frames are enlarged to fit.

@@ -9,7 +9,7 @@ import operator
 import os
 import secrets
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -63,6 +63,7 @@ class ClipDataset:
         grey: float | None = None,
         jitter: int | None = None,
         label: str | None = None,
+        ids: Collection[str] | None = None,
         center_skeleton: bool = False,
         align_skeleton: bool = False,
         seed: int = 0,
@@ -79,7 +80,7 @@ class ClipDataset:
         )
         self.streams = list(dict.fromkeys(output.stream.name for output in outputs.values()))
         self.views = self._viewer.views
-        self._find_clips()
+        self._find_clips(ids)
         self._creator_pid, self._draws = os.getpid(), 0
         self._last_clip: tuple[int, list[Sample | None]] = -1, []
         self.__setstate__({})
@@ -88,9 +89,9 @@ class ClipDataset:
         self.__dict__.update(state)
         cv2.setNumThreads(1)  # workers are the parallelism, and OpenCV's threads hang after a fork
 
-    def _find_clips(self) -> None:
+    def _find_clips(self, ids: Collection[str] | None) -> None:
         """Keeps Arrow and NumPy arrays only: forked workers share those without copying."""
-        manifest, found = self.store.contents, self.store.usable(self.split, self.streams)
+        manifest, found = self.store.contents, self.store.usable(self.split, self.streams, ids)
         self._catalog_rows, self._unavailable = found.catalog_rows, found.unavailable
         columns = manifest.table.select(["id", "shard", "num_frames", "width", "height", "fps"])
         self.clips = columns.append_column("label", manifest.labels(self.label_set)).take(

@@ -1,7 +1,7 @@
 """What a crop, a resize and a flip mean for each kind of stream."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,21 +36,38 @@ Render = Callable[[MemberReader, Sequence[View], Stream], list[Array]]
 """Makes all the views of one clip, decoding each frame once."""
 
 
+def _picture_painter(view: View) -> Callable[[Decoded, Array], None]:
+    warp = _Warp(view.window, view.flipped)
+
+    def paint(frame: Decoded, out: Array) -> None:
+        if warp.is_bilinear and (planes := frame.planes()):
+            paint_window(planes, view.window, view.flipped, out)
+        else:
+            warp(frame.rgb, out)
+        if view.grey:
+            cv2.cvtColor(cv2.cvtColor(out, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB, out)
+
+    return paint
+
+
+def _flow_painter(view: View) -> Callable[[Field, Array], None]:
+    box = view.window
+    scale_x, scale_y = box.out_width / box.width, box.out_height / box.height
+    scale = np.float32(-scale_x if view.flipped else scale_x), np.float32(scale_y)
+    warp = functools.cache(lambda cell: _Warp(box, view.flipped, cell))
+    planes = np.empty((2, box.out_height, box.out_width), np.float32)
+
+    def paint(field: Field, out: Array) -> None:
+        # Straight from the stored grid, plane by plane: OpenCV is slow on two channels.
+        for axis, plane in enumerate(cv2.split(field.grid)):
+            warp(field.cell)(np.multiply(plane, scale[axis], plane), planes[axis])
+        cv2.merge(list(planes), out)
+
+    return paint
+
+
 def _pictures(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
-    def painter(view: View) -> Callable[[Decoded, Array], None]:
-        warp = _Warp(view.window, view.flipped)
-
-        def paint(frame: Decoded, out: Array) -> None:
-            if warp.is_bilinear and (planes := frame.planes()):
-                paint_window(planes, view.window, view.flipped, out)
-            else:
-                warp(frame.rgb, out)
-            if view.grey:
-                cv2.cvtColor(cv2.cvtColor(out, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB, out)
-
-        return paint
-
-    return _paint(views, reader.decoded, list(map(painter, views)), 3, np.uint8)
+    return _paint(views, reader.decoded, list(map(_picture_painter, views)), 3, np.uint8)
 
 
 def _flow_colours(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
@@ -62,22 +79,7 @@ def _flow_colours(reader: MemberReader, views: Sequence[View], stream: Stream) -
 
 
 def _flows(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
-    def painter(view: View) -> Callable[[Field, Array], None]:
-        box = view.window
-        scale_x, scale_y = box.out_width / box.width, box.out_height / box.height
-        scale = np.float32(-scale_x if view.flipped else scale_x), np.float32(scale_y)
-        warp = functools.cache(lambda cell: _Warp(box, view.flipped, cell))
-        planes = np.empty((2, box.out_height, box.out_width), np.float32)
-
-        def paint(field: Field, out: Array) -> None:
-            # Straight from the stored grid, plane by plane: OpenCV is slow on two channels.
-            for axis, plane in enumerate(cv2.split(field.grid)):
-                warp(field.cell)(np.multiply(plane, scale[axis], plane), planes[axis])
-            cv2.merge(list(planes), out)
-
-        return paint
-
-    return _paint(views, reader.fields, list(map(painter, views)), 2, np.float32)
+    return _paint(views, reader.fields, list(map(_flow_painter, views)), 2, np.float32)
 
 
 def _skeletons(reader: MemberReader, views: Sequence[View], stream: Stream) -> list[Array]:
@@ -103,6 +105,28 @@ KINDS: dict[str, Render] = {
     "flow colour": _flow_colours,
     "skeleton": _skeletons,
 }
+
+
+def each_frame(reader: MemberReader, view: View, stream: Stream) -> Iterator[Array]:
+    """An unflipped view of ascending frames, without holding more than one."""
+    if stream.kind == "skeleton":
+        return iter(reader.read(view.frames))
+    if stream.kind == "flow":
+        return _each(reader.fields(view.frames), view, _flow_painter(view), 2, np.float32)
+    return each_picture(reader.decoded(view.frames), view)
+
+
+def each_picture(decoded: Iterable[Decoded], view: View) -> Iterator[Array]:
+    return _each(decoded, view, _picture_painter(view), 3, np.uint8)
+
+
+def _each(
+    decoded: Iterable[Any], view: View, paint: Callable[..., None], channels: int, dtype: type
+) -> Iterator[Array]:
+    for frame in decoded:
+        out: Array = np.empty((view.window.out_height, view.window.out_width, channels), dtype)
+        paint(frame, out)
+        yield out
 
 
 def _paint(

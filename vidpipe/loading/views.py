@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vidpipe.errors import UsageError, require
-from vidpipe.loading.crops import Window
+from vidpipe.loading.crops import window_of
 from vidpipe.loading.kinds import View
 from vidpipe.loading.protocols import Setup
 from vidpipe.loading.samplers import Draw, Sampler
@@ -75,9 +75,7 @@ class Viewer:
         setup, size = self.setup, (clip["width"], clip["height"])
         flip_chance, grey_chance = rng.random(2)
         temporal, spatial = divmod(view, setup.crop.views if setup.crop else 1)
-        window = Window(0, 0, *size, *size)
-        if setup.crop:
-            window = setup.crop.window(*size, rng if self.train else None, spatial)
+        window = window_of(setup.crop, *size, rng if self.train else None, spatial)
         label = label_of(clip["label"])
         wants_flip = bool(flip_chance < setup.flip) != window.mirrored
         mirrored = self.label_set.flipped(label) if wants_flip else None

@@ -110,6 +110,15 @@ def _finish(cut: _Cut) -> Iterator[tuple[int, Result]]:
         yield cut.index, (cut.file, describe_mp4(cut.file))
 
 
+def at_rate(video: SourceVideo, fps: float) -> Iterator[VideoFrame]:
+    """The frame that is on screen at each tick, as an ingest at that rate would store."""
+    ticks = 0
+    for frame, until in _on_screen(video):
+        while ticks < math.ceil(until * fps):
+            ticks += 1
+            yield frame
+
+
 def _on_screen(video: SourceVideo) -> Iterator[tuple[VideoFrame, float]]:
     """Each frame, and when the next replaces it."""
     timed = itertools.chain(video.timed_frames(), [None])

@@ -132,7 +132,7 @@ class MemberReader:
     def _video_frames(self, frames: Indices) -> Iterator[Any]:
         table = self._table()
         decoded = decode_packets(self.encoding, self._packets(table[packets_needed(table, frames)]))
-        for index in frames.tolist():
+        for index in _listed(frames):
             frame = next((frame for frame in decoded if frame.pts == index), None)
             if frame is None:
                 raise DamagedError(f"frame {index} did not decode")
@@ -143,7 +143,7 @@ class MemberReader:
             self.copy_to(file)
             with open_video(file) as video:
                 converter, decoded = video.converter(None), enumerate(video.frames)
-                for index in frames.tolist():
+                for index in _listed(frames):
                     frame = next((frame for i, frame in decoded if i == index), None)
                     if frame is None:
                         raise DamagedError(f"frame {index} did not decode")
@@ -162,7 +162,7 @@ class MemberReader:
     def _packets(self, rows: PacketTable) -> Iterator[Packet]:
         """Rows that lie close together share one read."""
         run: list[tuple[int, ...]] = []
-        for row in rows.tolist():
+        for row in _listed(rows):
             if run and (
                 row[0] - run[-1][0] - run[-1][1] > _MAX_SKIPPED_BYTES
                 or row[0] - run[0][0] > _MAX_READ_BYTES
@@ -203,6 +203,12 @@ class MemberReader:
             if where in str(error):
                 raise
             raise DamagedError(f"{where} is damaged: {error}") from error
+
+
+def _listed(rows: NDArray[Any]) -> Iterator[Any]:
+    """As Python's values, but not an hour's worth at once."""
+    for start in range(0, len(rows), 1024):
+        yield from rows[start : start + 1024].tolist()
 
 
 def _check(data: bytes | memoryview, crc: int) -> bytes | memoryview:

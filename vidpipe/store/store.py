@@ -1,7 +1,7 @@
 """A store, opened for reading."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -108,10 +108,18 @@ class Store:
         self.reader(clip_id, stream or self.root).copy_to(file)
         return file
 
-    def usable(self, split: str | None, streams: Sequence[str]) -> Usable:
-        """The clips of a split that all of these streams have."""
+    def usable(
+        self, split: str | None, streams: Sequence[str], only: Collection[str] | None = None
+    ) -> Usable:
+        """The clips of a split, or `only` these of them, that all of these streams have."""
         listed = self.contents.rows(split)
         ids = self.manifest["id"].take(listed).combine_chunks()
+        if only is not None:
+            wanted = pa.array([only] if isinstance(only, str) else list(only), pa.string())
+            if len(others := wanted.filter(pc.invert(pc.is_in(wanted, ids)))):
+                raise UsageError(f"{split or self.location} lists no clip {others[0].as_py()!r}")
+            is_wanted = pc.is_in(ids, wanted).to_numpy(zero_copy_only=False)
+            listed, ids = listed[is_wanted], ids.filter(is_wanted)
         is_usable, rows = np.ones(len(listed), bool), {}
         for name in streams:
             catalog = self.catalog(name)

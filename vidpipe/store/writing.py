@@ -7,15 +7,15 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vidpipe.errors import StoreError
-from vidpipe.locations import Location
+from vidpipe.errors import StoreError, require
+from vidpipe.locations import Location, PathLike
 
 DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.draft")
 
@@ -63,10 +63,29 @@ def publish(store: Location, file: IO[bytes], name: str) -> None:
         store.ask(name, lambda fs, path: fs.put_file(file.name, path))
 
 
-def write_bytes(store: Location, name: str, data: bytes) -> None:
+def output_file(
+    path: PathLike, endings: Sequence[str], overwrite: bool
+) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """For a file that the user names. It is checked now, and appears when the block ends."""
+    target = Location.of(path)
+    require(
+        target.url.lower().endswith(tuple(endings)), f"{target} must end in {' or '.join(endings)}"
+    )
+    require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it")
+    folder, _, name = target.url.rpartition("/")
+    return _published(Location(folder or "/"), name)
+
+
+@contextlib.contextmanager
+def _published(store: Location, name: str) -> Iterator[IO[bytes]]:
     with draft(store, name.rpartition("/")[0]) as file:
-        file.write(data)
+        yield file
         publish(store, file, name)
+
+
+def write_bytes(store: Location, name: str, data: bytes) -> None:
+    with _published(store, name) as file:
+        file.write(data)
 
 
 def write_text(store: Location, name: str, text: str) -> None:
@@ -78,9 +97,8 @@ def write_json(store: Location, name: str, data: object) -> None:
 
 
 def write_table(store: Location, name: str, table: pa.Table) -> None:
-    with draft(store, name.rpartition("/")[0]) as file:
+    with _published(store, name) as file:
         pq.write_table(table, file, compression="zstd", write_page_checksum=True)
-        publish(store, file, name)
 
 
 def remove(store: Location, name: str) -> None:

@@ -1,12 +1,13 @@
 """A drawn dataset of six classes: two that one frame shows, and four that only motion does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from vidpipe.media.encode import write_for_browsers
+from vidpipe.build.arrays import save_video
+from vidpipe.locations import PathLike
 from vidpipe.media.pixels import Picture
 from vidpipe.records import clip_rng
 
@@ -17,21 +18,27 @@ CHANGING_FRAMES = 10
 _SIDE = 16  # shapes are measured in sixteenths of the frame, which wraps at its edges
 
 
-def write_shapes(folder: Path, videos_per_class: dict[str, int], size: int = 192) -> None:
-    """Writes `<split>/<class>/<n>.mp4`, leaving the files that are already there."""
+def write_shapes(
+    folder: PathLike,
+    videos_per_class: Mapping[str, int],
+    size: int = 192,
+    noise: float | None = None,
+) -> None:
+    """Writes `<split>/<class>/<n>.mp4`, leaving the files that are already there.
+
+    With `noise`, frames are grey and plain, plus noise of that deviation in units of the contrast.
+    """
     for split, count in videos_per_class.items():
-        for name in CLASSES:
-            (folder / split / name).mkdir(parents=True, exist_ok=True)
-            for number in range(count):
-                clip_id = f"{split}/{name}/{number:03d}"
-                path, partial = (folder / f"{clip_id}{end}" for end in (".mp4", ".partial"))
-                if not path.exists():
-                    with partial.open("wb") as file:
-                        write_for_browsers(draw_clip(name, size, clip_rng(clip_id)), file, 15)
-                    partial.replace(path)
+        for clip_id in (f"{split}/{name}/{n:03d}" for name in CLASSES for n in range(count)):
+            if not (path := Path(folder, f"{clip_id}.mp4")).exists():
+                save_video(
+                    draw_clip(path.parent.name, size, noise, clip_rng(clip_id)), path, fps=15
+                )
 
 
-def draw_clip(name: str, size: int, rng: np.random.Generator) -> Iterator[Picture]:
+def draw_clip(
+    name: str, size: int, noise: float | None, rng: np.random.Generator
+) -> Iterator[Picture]:
     """Shape and background are textured, so that optical flow has something to follow."""
     background = _texture(size, rng, (20, 30, 50), (70, 90, 120))
     paint = _texture(size, rng, (200, 90, 20), (255, 240, 160))
@@ -46,6 +53,10 @@ def draw_clip(name: str, size: int, rng: np.random.Generator) -> Iterator[Pictur
         arm = {"grow": 1.5 + 0.4 * steps, "shrink": 5.5 - 0.4 * steps}.get(name, 3.5)
         x, y = np.meshgrid(*((axis - c + _SIDE / 2) % _SIDE - _SIDE / 2 for c in centre))
         cover = np.clip(0.5 - _distance(name, x, y, arm) * size / _SIDE, 0, 1)[..., None]
+        if noise is not None:
+            level = cover[..., 0] + rng.normal(0, noise, (size, size))
+            yield np.clip(78 + 100 * level, 0, 255).astype(np.uint8)
+            continue
         columns, rows = (((v * 3.5 / arm / _SIDE + 0.5) * size).astype(np.float32) for v in (x, y))
         painted = cv2.remap(paint, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         yield (background + cover * (painted - background)).astype(np.uint8)
