@@ -54,6 +54,9 @@ from .store.summary import info as info
 from .tools.audit import audit as audit
 from .tools.comparing import diff as diff
 from .tools.exporting import export as export
+from .tools.previewing import preview as preview
 from .tools.shapes import write_shapes as write_shapes
+from .tools.showing import preview_clip as preview_clip
+from .tools.showing import preview_sample as preview_sample
 from .tools.study import export_study as export_study
 from .tools.verifying import verify as verify

@@ -1,20 +1,16 @@
 """The `vidpipe` command. Each subcommand imports its work late, so that help is quick."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 import vidpipe
-from vidpipe.cli import motion, options
-from vidpipe.cli.options import show
+from vidpipe.cli import looking, motion, options
+from vidpipe.cli.options import show, show_report
 from vidpipe.cli.report import (
     describe,
-    describe_audit,
-    describe_diff,
     describe_results,
-    describe_verification,
     printable,
 )
 from vidpipe.errors import UsageError, VidpipeError, without_secrets
@@ -54,7 +50,8 @@ def demo(folder: str, workers: int | None) -> None:
 
     result = run_demo(folder, workers=workers)
     shapes = ", ".join(f"{name} {shape}" for name, shape in result.batch_shapes.items())
-    click.echo(f"{describe(result.summary)}\n\nLoaded a batch: {shapes}\nLook at {result.picture}")
+    click.echo(f"{describe(result.summary)}\n\nLoaded a batch: {shapes}")
+    click.echo(f"Look at {result.picture}, and open {result.page}")
 
 
 @main.command(epilog="Example: vidpipe ingest ucf101 ~/Downloads ucf5.vidpipe --subset ucf5")
@@ -86,37 +83,8 @@ def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:
     show(vidpipe.ingest(**arguments), as_json=as_json, strict=strict)
 
 
-for command in motion.COMMANDS:
+for command in (*motion.COMMANDS, *looking.COMMANDS):
     main.add_command(command)
-
-
-@main.command(epilog="Example: vidpipe info ucf101.vidpipe --json")
-@options.store_argument
-@options.json_option
-def info(store: str | None, as_json: bool) -> None:
-    """Show a store's classes, splits, streams and failures."""
-    show(vidpipe.info(store), as_json=as_json)
-
-
-@main.command(epilog="Example: vidpipe verify ucf101.vidpipe --repair --source ~/Downloads")
-@options.store_argument
-@click.option("--decode", is_flag=True, help="Also decode every frame.")
-@click.option("--repair", is_flag=True, help="Make again what is damaged, stale or unfinished.")
-@click.option(
-    "--source", metavar="PATH", help="The download, for --repair.  [default: the store's folder]"
-)
-@options.workers_option
-@options.scheduler_option
-@options.json_option
-def verify(as_json: bool, **arguments: Any) -> None:
-    """Check every file of a store. Exits with 1 if a problem remains."""
-    if not arguments["repair"]:
-        options.drop(arguments, ["source"], "without --repair")
-    report = vidpipe.verify(**arguments)
-    click.echo(json.dumps(report, indent=2) if as_json else describe_verification(report))
-    if not report["ok"]:
-        hint = "" if arguments["repair"] else "; `vidpipe verify --repair` mends what it can"
-        raise VidpipeError(f"the store has problems{hint}")
 
 
 @main.command(epilog="Example: vidpipe remove ucf101.vidpipe aff flow")
@@ -129,32 +97,6 @@ def remove(names: tuple[str, ...], as_json: bool) -> None:
     if not streams:
         raise UsageError("name the streams to remove")
     show(vidpipe.remove(store, [str(each) for each in streams]), as_json=as_json)
-
-
-@main.command(epilog="Example: vidpipe audit k600.vidpipe --against k400.vidpipe")
-@options.store_argument
-@click.option("--against", metavar="STORE", help="Also look for overlap with this store.")
-@click.option("--strict", is_flag=True, help="Exit with 1 if there is a problem.")
-@options.json_option
-def audit(store: str | None, against: str | None, strict: bool, as_json: bool) -> None:
-    """Look for leaks, imbalance, odd clips and wrong counts."""
-    report = vidpipe.audit(store, against)
-    click.echo(json.dumps(report, indent=2) if as_json else describe_audit(report))
-    if strict and report["problems"]:
-        raise VidpipeError("the audit found problems, which --strict forbids")
-
-
-@main.command(epilog="Example: vidpipe diff mine.vidpipe theirs.vidpipe")
-@click.argument("first")
-@click.argument("second")
-@click.option("--strict", is_flag=True, help="Exit with 1 if they differ.")
-@options.json_option
-def diff(first: str, second: str, strict: bool, as_json: bool) -> None:
-    """Show what two stores of a dataset do not share."""
-    report = vidpipe.diff(first, second)
-    click.echo(json.dumps(report, indent=2) if as_json else describe_diff(report))
-    if strict and not report["same"]:
-        raise VidpipeError("the stores differ, which --strict forbids")
 
 
 @main.command(epilog="Example: vidpipe evaluate ucf101.vidpipe split1.npz split2.npz split3.npz")
@@ -173,7 +115,7 @@ def evaluate(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Compute metrics from scores in NPZ, CSV or JSON files, one for each split."""
     store, *files = (None, *paths) if len(paths) == 1 or Path(paths[0]).is_file() else paths
     result = vidpipe.evaluate(store, files if files[1:] else files[0], **arguments)  # type: ignore[arg-type]
-    click.echo(json.dumps(result, indent=2) if as_json else describe_results(result))
+    show_report(result, describe_results, as_json)
 
 
 @main.command(epilog="Example: vidpipe export ucf101.vidpipe plain --format videos --streams aff")

@@ -75,9 +75,12 @@ job_options = together(
 )
 
 
+def show_report(report: dict[str, Any], as_text: Callable[[Any], str], as_json: bool) -> None:
+    click.echo(json.dumps(report, indent=2) if as_json else as_text(report))
+
+
 def show(summary: dict[str, Any], *, as_json: bool, strict: bool = False) -> None:
-    text = describe_estimate if "estimate" in summary else describe
-    click.echo(json.dumps(summary, indent=2) if as_json else text(summary))
+    show_report(summary, describe_estimate if "estimate" in summary else describe, as_json)
     missing, failed = summary["clips"]["missing"], len(summary["failures"])
     if strict and (missing or failed):
         raise VidpipeError(f"{missing:,} missing and {failed:,} failed, which --strict forbids")

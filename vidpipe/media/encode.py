@@ -20,6 +20,7 @@ KEYFRAME_INTERVAL = 24
 _LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": "16"}
 # A fixed quantiser, because a rate factor would starve noise of bits.
 _FOR_BROWSERS = {"qp": "12", "preset": "veryfast", "tune": "psnr"}
+COMPACT = {"crf": "27", "preset": "veryfast"}
 
 
 def for_seeking(crf: float) -> dict[str, str]:
@@ -91,7 +92,12 @@ def write_lossless(pictures: Iterable[Picture], file: IO[bytes], fps: float) -> 
 
 
 def write_for_browsers(
-    pictures: Iterable[Picture], file: IO[bytes], fps: float | Fraction, *, doubled: bool = False
+    pictures: Iterable[Picture],
+    file: IO[bytes],
+    fps: float | Fraction,
+    *,
+    doubled: bool = False,
+    options: Mapping[str, str] = _FOR_BROWSERS,
 ) -> None:
     """Browsers play only lossy 4:2:0, so an odd side repeats its last row or column.
 
@@ -103,7 +109,7 @@ def write_for_browsers(
         frame = frame_of(np.pad(picture, margins, "edge"))
         return Converter(frame.width, frame.height).yuv(frame)
 
-    write_video(map(doubled_frame if doubled else padded, pictures), file, fps, _FOR_BROWSERS)
+    write_video(map(doubled_frame if doubled else padded, pictures), file, fps, options)
 
 
 def describe_mp4(file: IO[bytes], *, own_encoding: bool = True) -> Encoded:

@@ -60,6 +60,12 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({str(self.location)!r})"
 
+    def _repr_html_(self) -> str:
+        from vidpipe import pages
+        from vidpipe.store.summary import summarise  # which imports this module
+
+        return pages.render("summary.html", summary=summarise(self))
+
     @property
     def manifest(self) -> pa.Table:
         return self.contents.table

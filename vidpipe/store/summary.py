@@ -15,7 +15,10 @@ Summary = dict[str, Any]
 
 def info(store: PathLike | Store | None = None) -> Summary:
     """Classes, counts for each split, streams, and every failure with its reason."""
-    store = open_store(store)
+    return summarise(open_store(store))
+
+
+def summarise(store: Store) -> Summary:
     summary = summarise_manifest(store.contents)
     names = sorted(store.streams, key=lambda name: len(store.ancestry(name)))
     streams = {name: _summarise_stream(store, name) for name in names}

@@ -39,9 +39,13 @@ def audit(
     store: PathLike | Store | None = None,
     against: PathLike | Store | None = None,
     *,
+    max_decoded: int | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """`against` is a second store, such as the one that a model was pretrained on."""
+    """`against` is a second store, such as the one that a model was pretrained on.
+
+    `max_decoded` limits the search for frozen clips, which takes most of the time.
+    """
     store = open_store(store)
     balance = {split: _class_counts(store, split) for split in _splits(store)}
     evidence = {name: weigh(store, name) for name in renderings(store)}
@@ -51,7 +55,7 @@ def audit(
         *_counts(store),
         *_imbalance(store, balance),
         *_odd_clips(store),
-        *_frozen(store, progress),
+        *_frozen(store, max_decoded, progress),
         *(_verdict(name, each) for name, each in evidence.items()),
     ]
     return {
@@ -192,9 +196,13 @@ def _verdict(name: str, evidence: dict[str, Any]) -> Finding:
     return Finding("rendering", "problem" if is_bad else "note", message)
 
 
-def _frozen(store: Store, progress: bool) -> Iterator[Finding]:
+def _frozen(store: Store, limit: int | None, progress: bool) -> Iterator[Finding]:
     catalog = store.catalog(store.root)
     rows = np.flatnonzero(pc.fill_null(pc.greater(catalog["num_frames"], 1), False).to_numpy())
+    if limit is not None and len(rows) > limit:
+        message = f"{limit:,} of {len(rows):,} clips were searched for frozen ones"
+        yield Finding("frozen", "note", f"{message}; `vidpipe audit` searches all")
+        rows = rows[np.linspace(0, len(rows) - 1, limit).astype(int)]
     is_frozen = _is_frozen_skeleton if store.root == "skeleton" else _is_frozen_video
     frozen = []
     with (
