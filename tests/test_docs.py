@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -11,10 +12,16 @@ from pathlib import Path
 import pytest
 
 import vidpipe
+from tests.stores import write_text
 from tests.videos import HERE, moving_texture, write_clip, write_video
+from vidpipe.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{x}.md" for x in ("datasets", "streams", "loading", "evaluation"))]
+PAGES = [
+    str(path.relative_to(ROOT))
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in path.read_text() and path.name != "training.md"
+]
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +34,11 @@ def template(tmp_path_factory):
     vidpipe.ingest("ucf101", folder / "download", folder / "ucf.vidpipe", subset="ucf5", **HERE)
     vidpipe.render_aff(folder / "ucf.vidpipe", **HERE)
     write_clip(folder / "recordings/wave-anna-3.mp4", 0)
+    for number, side in enumerate(["train", "test"], 1):
+        write_clip(folder / f"kitchen/P08_0{number}.mp4", 0, count=60, fps=30)
+        rows = [f"{number}{n},P08_0{number},00:00:00.{n}0,00:00:01.{n}0,{n}" for n in (1, 7)]
+        header = "uid,video_id,start_timestamp,stop_timestamp,verb_class"
+        write_text(folder / f"kitchen/D1_{side}.csv", header, *rows)
     return folder
 
 
@@ -57,3 +69,37 @@ def test_the_training_loop_runs_alone_and_under_ddp(template, tmp_path):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     output = run_page("docs/training.md", template, tmp_path, *torchrun, f"--master-port={port}")
     assert output.endswith("on 4 of 4 clips\n")
+
+
+def manual():
+    return {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def test_the_commands_of_the_manual_and_of_each_help_parse():
+    lines = re.findall(
+        r"^vidpipe ([a-z][^#\n]*)",
+        "".join(re.findall(r"```sh\n(.*?)```", "".join(manual().values()), re.DOTALL)),
+        re.MULTILINE,
+    )
+    for name, command in main.commands.items():
+        examples = re.findall(r"vidpipe ([^;]*)", command.epilog)
+        assert examples[0].startswith(name)
+        lines += examples
+    assert len(lines) > 30
+    for name, *words in (shlex.split(line) for line in lines if "[" not in line):
+        main.commands[name].make_context(name, words)
+
+
+def test_links_lead_somewhere():
+    for path, text in manual().items():
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = path.parent / name if name else path
+            assert target.exists(), (path, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [x.replace(" ", "-") for x in headings], (path, anchor)
+
+
+def test_every_public_name_is_in_the_api_page():
+    text = (ROOT / "docs/api.md").read_text()
+    assert [name for name in vidpipe.__all__ if f"`{name}`" not in text] == []

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks import flow_quality, ingesting, loader, loading, motion, pipelines, scaling
+from benchmarks import (
+    flow_quality,
+    ingesting,
+    loader,
+    loading,
+    motion,
+    online,
+    pipelines,
+    scaling,
+    sweep,
+)
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -17,6 +27,8 @@ SECTIONS = {
     "scaling": scaling.run,
     "loading": loading.run,
     "loader": loader.run,
+    "online": online.run,
+    "sweep": sweep.run,
 }
 LIBRARIES = [
     "vidpipe",

@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     options.output.mkdir()
-    jobs = [(path, options) for path in sorted(options.videos.rglob("*.avi"))]
+    jobs = [(x, options) for x in sorted(options.videos.rglob("*")) if x.suffix in (".avi", ".mp4")]
     with multiprocessing.Pool(options.workers) as pool:
         pool.starmap(process, jobs, chunksize=1)
 

@@ -1,7 +1,7 @@
 """Train on ordinary video, and test on renderings that show only its motion.
 
-STORE holds UCF101, of which the UCF5 classes of split 1 are used. The streams that are needed are
-added to it, for all of its clips, so ingest with --subset ucf5.
+STORE holds UCF101, of which the UCF5 classes of split 1 are used. They are copied into two stores
+under --work, so that only test clips are ever rendered. A later run reuses those.
 
 Example: python scripts/experiments/transfer.py ucf.vidpipe --small
 """
@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import cg2
 import click
@@ -35,15 +36,33 @@ SAMPLERS = {"pixels": vidpipe.Dense(16, 5), "motion": vidpipe.Dense(13, 6)}
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def build_streams(store: vidpipe.Store, raft: bool) -> dict[str, str]:
-    """Returns each condition's picture stream."""
+def copy_side(store: vidpipe.Store, side: str, work: Path) -> vidpipe.Store:
+    """The stored bitstreams, as they are."""
+    clips = vidpipe.ClipDataset(store, f"split1/{side}", train=False).clips.to_pylist()
+    clips = [clip for clip in clips if store.classes[clip["label"]] in UCF5]
+    if not clips:
+        raise click.UsageError(f"split1/{side} of this store has no clip of {', '.join(UCF5)}")
+    videos, copy = work / side, work / f"{side}.vidpipe"
+    for clip in clips:
+        path = videos / side / store.classes[clip["label"]] / f"{Path(clip['id']).name}.mp4"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = store.open(clip["id"]).getvalue()
+        if not path.exists() or path.read_bytes() != data:
+            path.write_bytes(data)
+    vidpipe.ingest("folder", videos, copy, keep_bitstream=True)
+    return vidpipe.open(copy)
+
+
+def build_streams(train: vidpipe.Store, test: vidpipe.Store, raft: bool) -> dict[str, str]:
+    """Returns each condition's picture stream. The scale is fitted on training clips alone."""
     pictures = {"rgb": "rgb", "afd": "afd" + "_raft" * raft, "aff": "aff" + "_raft" * raft}
-    vidpipe.render_afd(store, name=pictures["afd"], paper=raft)
-    vidpipe.render_aff(store, name=pictures["aff"], paper=raft)
-    for picture in pictures.values():
-        for colour in ("hsv", "hsv_ungated"):
-            name = colour_stream(picture, colour)
-            vidpipe.render_hsv(store, parent=picture, name=name, gate=colour == "hsv")
+    vidpipe.render_afd(test, name=pictures["afd"], paper=raft)
+    vidpipe.render_aff(test, name=pictures["aff"], paper=raft)
+    for colour in ("hsv", "hsv_ungated"):
+        summary = vidpipe.render_hsv(train, name=colour, gate=colour == "hsv")
+        options = {"gate": colour == "hsv", "scale": summary["streams"][colour]["recipe"]["scale"]}
+        for picture in pictures.values():
+            vidpipe.render_hsv(test, parent=picture, name=colour_stream(picture, colour), **options)
     return pictures
 
 
@@ -57,17 +76,17 @@ def streams_of(model: str, picture: str) -> dict[str, str]:
     return ({"pixels": picture} if has_pixels else {}) | motion
 
 
-def ucf5_labels(store: vidpipe.Store, split: str, streams: list[str]) -> dict[str, int]:
-    clips = vidpipe.ClipDataset(store, split, train=False, streams=streams).clips.to_pylist()
-    names = {clip["id"]: store.classes[clip["label"]] for clip in clips}
-    return {clip_id: UCF5.index(name) for clip_id, name in names.items() if name in UCF5}
+def labels_of(store: vidpipe.Store) -> dict[str, int]:
+    """Of the clips that have every stream, numbered as in UCF5 whichever classes are there."""
+    clips = vidpipe.ClipDataset(store, train=False, streams=list(store.streams)).clips.to_pylist()
+    return {clip["id"]: UCF5.index(store.classes[clip["label"]]) for clip in clips}
 
 
 @dataclass(frozen=True)
 class Paper:
     """X3D at full size, on the protocol `cg2-x3d`."""
 
-    store: vidpipe.Store
+    stores: dict[str, vidpipe.Store]
     labels: dict[str, dict[str, int]]
     batch_size: int
     pretrained: bool = True
@@ -78,8 +97,7 @@ class Paper:
 
     def batches(self, side: str, streams: dict[str, str], seed: int, epochs: int) -> Iterator[dict]:
         dataset = vidpipe.ClipDataset(
-            self.store,
-            f"split1/{side}",
+            self.stores[side],
             train=side == "train",
             protocol="cg2-x3d",
             streams=streams,
@@ -97,7 +115,7 @@ class Paper:
 class Small:
     """Three layers on 48 px. At that size decoding would dominate, so clips are held in memory."""
 
-    store: vidpipe.Store
+    stores: dict[str, vidpipe.Store]
     labels: dict[str, dict[str, int]]
     batch_size: int
     epochs, rate, seeds, size, margin = 30, 3e-3, 3, 48, 8
@@ -109,8 +127,7 @@ class Small:
     def clips(self, side: str, stream: str, flip: int) -> list[np.ndarray]:
         """vidpipe does the flip, and so turns the hue of flow colour too."""
         dataset = vidpipe.ClipDataset(
-            self.store,
-            f"split1/{side}",
+            self.stores[side],
             train=False,
             streams=[stream],
             sampler=vidpipe.WholeClip(),
@@ -176,6 +193,7 @@ def accuracy(setting: Paper | Small, model: nn.Module, streams: dict[str, str]) 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("store", required=False)
+@click.option("--work", type=click.Path(path_type=Path), default="transfer-work")
 @click.option("--small", is_flag=True, help="Three layers from scratch, on DIS renderings.")
 @click.option("--dis", is_flag=True, help="Drive the renderings by DIS, and not by RAFT.")
 @click.option("--from-scratch", is_flag=True, help="Download no Kinetics weights.")
@@ -184,20 +202,13 @@ def accuracy(setting: Paper | Small, model: nn.Module, streams: dict[str, str]) 
 @click.option("--batch-size", type=click.IntRange(1), default=8)
 @click.option("--model", "models", type=click.Choice(list(MODELS)), multiple=True, default=MODELS)
 @json_option
-def main(store, small, dis, from_scratch, seeds, epochs, batch_size, models, as_json) -> None:
+def main(store, work, small, dis, from_scratch, seeds, epochs, batch_size, models, as_json) -> None:
     store, start = vidpipe.open(store), time.perf_counter()
-    if not all(ucf5_labels(store, f"split1/{side}", ["rgb"]) for side in ("train", "test")):
-        raise click.UsageError(f"split 1 of this store needs clips of {', '.join(UCF5)}")
-    pictures = build_streams(store, raft=not (small or dis))
-    needed = sorted(
-        {x for m in MODELS for p in pictures.values() for x in streams_of(m, p).values()}
-    )
-    labels = {side: ucf5_labels(store, f"split1/{side}", needed) for side in ("train", "test")}
-    setting = (
-        Small(store, labels, batch_size)
-        if small
-        else Paper(store, labels, batch_size, not from_scratch)
-    )
+    work = work / vidpipe.info(store)["fingerprint"]
+    stores = {side: copy_side(store, side, work) for side in ("train", "test")}
+    pictures = build_streams(*stores.values(), raft=not (small or dis))
+    data = stores, {side: labels_of(each) for side, each in stores.items()}, batch_size
+    setting = Small(*data) if small else Paper(*data, pretrained=not from_scratch)
     built, runs = time.perf_counter(), {name: {x: [] for x in CONDITIONS} for name in models}
     for name in models:
         for seed in range(42, 42 + (seeds or setting.seeds)):
@@ -206,7 +217,10 @@ def main(store, small, dis, from_scratch, seeds, epochs, batch_size, models, as_
                 values.append(accuracy(setting, model, streams_of(name, pictures[condition])))
             log(f"{name}, seed {seed}: " + ", ".join(f"{x[-1]:.2f}" for x in runs[name].values()))
     report(
-        runs, labels, {"streams": built - start, "training": time.perf_counter() - built}, as_json
+        runs,
+        setting.labels,
+        {"streams": built - start, "training": time.perf_counter() - built},
+        as_json,
     )
 
 

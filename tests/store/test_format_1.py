@@ -1,4 +1,4 @@
-"""Stores written by version 0.1.0. Every later version must open them: never rewrite the archive."""
+"""Stores written by version 0.1.0. Every later version must open them: never rewrite the file."""
 
 import hashlib
 import tarfile

@@ -1,9 +1,9 @@
 """Crop, bilinear resize, flip and colour conversion in one pass, touching only the crop."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.loading.crops import Window
 from vidpipe.media.pixels import Planes
 
@@ -12,8 +12,8 @@ Floats = NDArray[np.float32]
 Taps = tuple[NDArray[np.uint32], Floats]
 """For each output sample: the source sample before it, and the share of the one after."""
 
-_kernel = numba.njit(cache=True, nogil=True, fastmath={"contract"})
-_inner = numba.njit(cache=True, fastmath={"contract"}, forceinline=True, _nrt=False)
+_kernel = compiled(fastmath={"contract"})
+_inner = compiled(fastmath={"contract"}, forceinline=True, _nrt=False)
 
 
 def paint_window(planes: Planes, box: Window, flipped: bool, out: Bytes) -> None:

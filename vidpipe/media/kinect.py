@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.errors import BadClipError
 
 JOINTS = 25
@@ -28,7 +28,7 @@ _PROBLEMS = (
 _FINE, _CUT_OFF, _BAD_FRAMES, _BAD_BODIES, _BAD_ID, _BAD_JOINTS, _BAD_XYZ, _EXTRA = range(8)
 
 # These allocate nothing, and counting references to `text` would take longer than the parsing.
-_inner = numba.njit(cache=True, forceinline=True, _nrt=False)
+_inner = compiled(forceinline=True, _nrt=False)
 
 Text = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -63,7 +63,7 @@ def parse_skeleton(data: bytes) -> Sightings:
     return Sightings(num_frames, frames[:count], ids[:count], joints[:count])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _line_starts(text: Text, ends: Integers) -> Integers:
     """Where the first word of each line is, leaving out blank lines."""
     starts, count, position = np.empty(len(ends), np.int64), 0, 0

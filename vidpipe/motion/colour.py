@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.errors import require
 from vidpipe.fields import Flow
 
@@ -19,7 +19,7 @@ _WINDOW = 9
 _BINS_PER_OCTAVE_BITS = 7  # speeds are counted in bins that are under 1% wide
 
 _f32 = np.float32
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiled(error_model="numpy")
 
 Plane = NDArray[np.float32]
 

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.errors import require
 from vidpipe.fields import Flow
 
@@ -49,7 +49,7 @@ class Dots:
             yield _draw(positions, height, width, float(self.radius))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _move(positions: Positions, flow: Flow) -> None:
     height, width, _ = flow.shape
     for dot in range(len(positions)):
@@ -63,7 +63,7 @@ def _move(positions: Positions, flow: Flow) -> None:
             positions[dot, axis] += above * (1 - down) + below * down
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _draw(positions: Positions, height: int, width: int, radius: float) -> NDArray[np.uint8]:
     """Discs whose edge fades over one pixel, so that a move by part of a pixel shows."""
     picture = np.zeros((height, width), np.uint8)

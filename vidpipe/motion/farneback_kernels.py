@@ -3,17 +3,17 @@
 Filter taps arrive as tuples: a tuple's length is part of its type, so the loops over them unroll.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.motion.lanes import COEFFICIENTS, LANES, compare_pixels
 
 Floats = NDArray[np.float32]
 Taps = tuple[float, ...]
 
-_kernel = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
-_stage = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+_kernel = compiled(fastmath={"contract"}, error_model="numpy")
+_stage = compiled(fastmath={"contract"}, error_model="numpy", _nrt=False)
 _f32 = np.float32
 
 

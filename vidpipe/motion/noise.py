@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.errors import require
 from vidpipe.fields import Flow
 
@@ -76,7 +76,7 @@ def _fresh(rng: np.random.Generator, shape: tuple[int, int]) -> Noise:
     return rng.bit_generator.random_raw(count // 2 + 1).view(np.uint32)[:count].reshape(shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _transport(values: Noise, remainders: Flow, flow: Flow, moved: Noise) -> Flow:
     """Writes over the fresh noise in `moved`, and returns the new remainders.
 
@@ -102,7 +102,7 @@ def _transport(values: Noise, remainders: Flow, flow: Flow, moved: Noise) -> Flo
     return kept
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _look_up(first: Noise, flow: Flow) -> Noise:
     height, width = first.shape
     values = first.copy()

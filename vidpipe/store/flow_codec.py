@@ -12,11 +12,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-import numba
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from vidpipe.compiling import compiled
 from vidpipe.errors import BadClipError, DamagedError
 from vidpipe.fields import Field, Flow
 from vidpipe.packets import KEYFRAME, PACKET, Encoded, Encoding
@@ -133,7 +133,7 @@ def _coding_order(rows: int, columns: int) -> NDArray[np.int64]:
     return np.concatenate(passes, axis=None)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _num_levels(rows: int, columns: int) -> int:
     levels = 0
     while 1 << levels < max(rows, columns):
@@ -141,7 +141,7 @@ def _num_levels(rows: int, columns: int) -> int:
     return levels
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _rebuild(codes: Integers, rows: int, columns: int, steps: Integers, encode: bool) -> Integers:
     """Returns (rows, 2 * columns) units. To encode, `codes` holds targets, which it replaces."""
     grid = np.zeros((1, 2), np.int32)
@@ -156,7 +156,7 @@ def _rebuild(codes: Integers, rows: int, columns: int, steps: Integers, encode: 
     return grid
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _add_columns(coarse: Integers, fine: Integers, codes: Integers, step: int, encode: bool) -> int:
     """Fills the even rows of `fine`. Each (dx, dy) moves as one 64-bit word."""
     known = coarse.shape[1] // 2
@@ -178,7 +178,7 @@ def _add_columns(coarse: Integers, fine: Integers, codes: Integers, step: int, e
     return len(coarse) * count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _add_rows(grid: Integers, codes: Integers, step: int, encode: bool) -> int:
     height, count = grid.shape
     last = (height - 1) // 2 * 2
@@ -189,13 +189,13 @@ def _add_rows(grid: Integers, codes: Integers, step: int, encode: bool) -> int:
     return height // 2 * count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _predict(a: Integers, b: Integers, c: Integers, d: Integers, between: Integers) -> None:
     for i in range(len(between)):
         between[i] = np.int32(9 * (b[i] + c[i]) - a[i] - d[i] + 8) >> 4
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _correct(values: Integers, codes: Integers, step: int, encode: bool) -> None:
     if encode:
         per_step = 1 / step
@@ -207,7 +207,7 @@ def _correct(values: Integers, codes: Integers, step: int, encode: bool) -> None
         values[i] = np.int32(0) if codes[i] == _ZERO else np.int32(values[i] + codes[i] * step)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _to_units(pixels: Flow) -> Integers:
     units = np.empty(len(pixels), np.int32)
     for i in range(len(pixels)):
@@ -216,7 +216,7 @@ def _to_units(pixels: Flow) -> Integers:
     return units
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _mean_error(rebuilt: Integers, pixels: Flow) -> float:
     """In units. An integer sum vectorises without depending on the machine's order of adding."""
     units, total = rebuilt.ravel(), 0
@@ -228,7 +228,7 @@ def _mean_error(rebuilt: Integers, pixels: Flow) -> float:
     return total / _UNITS_PER_PIXEL / (len(pixels) // 2)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _split_codes(codes: Integers) -> tuple[NDArray[np.int8], Integers]:
     small = np.empty(len(codes), np.int8)
     for i in range(len(codes)):
@@ -237,7 +237,7 @@ def _split_codes(codes: Integers) -> tuple[NDArray[np.int8], Integers]:
     return small, codes[small == _ESCAPE_BYTE]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _join_codes(small: NDArray[np.int8], large: Integers) -> Integers:
     codes, escapes = np.empty(len(small), np.int32), 0
     for i in range(len(small)):
