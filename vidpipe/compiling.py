@@ -1,20 +1,18 @@
 """How kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def compiled(**options: Any) -> Callable[[F], F]:
+def compiled(**options: Any) -> Callable[[Any], Any]:
     """Numba's `njit`, releasing the interpreter and cached on disk."""
 
-    def decorate(function: F) -> F:
+    def decorate(function: Any) -> Any:
         try:
-            return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+            return numba.njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:  # neither the install nor the home is writable, as in many containers
-            return cast(F, numba.njit(nogil=True, **options)(function))
+            return numba.njit(nogil=True, **options)(function)
 
     return decorate

@@ -128,8 +128,6 @@ class Location:
         try:
             found = self.ask(folder, lambda fs, path: fs.ls(path, detail=True))
         except FileNotFoundError:
-            if self.is_local and self.exists(folder):  # a file vanished while it was listed
-                return self.entries(folder)
             return {}
         return {x["name"].rpartition("/")[2]: x for x in found if not x["name"].endswith("/")}
 

@@ -154,3 +154,13 @@ def test_a_lost_shard_whose_source_is_gone_is_dropped_only_on_request(source, tm
     with pytest.raises(vidpipe.StoreError, match="would drop 1"):
         ingest_into(tmp_path, "ucf101", source)
     assert vidpipe.info(ingest_into(tmp_path, "ucf101", source, overwrite=True))["clips"]["ok"] == 1
+
+
+def test_damage_that_an_update_runs_into_is_made_anew_by_the_next_run(store, source):
+    tar = next(store.glob("rgb/000000-*.tar"))
+    flip_in_a_clip(tar)
+    write_video(source / members(tar)[0].name.replace("%2F", "/"), barcodes(9))
+    with pytest.raises(vidpipe.DamagedError, match="1 clips .* Run this command again"):
+        ingest_folder(source)
+    assert vidpipe.info(ingest_folder(source))["clips"]["ok"] == 6
+    assert vidpipe.verify(store, repair=True, decode=True, **HERE)["ok"]

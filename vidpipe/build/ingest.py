@@ -113,7 +113,7 @@ def ingest(
         revision = carry_over(
             listing,
             previous,
-            functools.cache(lambda shard: bool(usable_index(target, stream.name, shard))),
+            functools.cache(functools.partial(_stored_ids, target, stream.name)),
             same_recipe=stream is streams.get(stream.name),
             overwrite=overwrite,
         )
@@ -149,6 +149,11 @@ def _build(
         listing.edition,
     )
     return make_manifest(listing.clips, catalog, description)
+
+
+def _stored_ids(store: Location, stream: str, shard: int) -> set[str]:
+    index = usable_index(store, stream, shard)
+    return {entry.id for entry in index.entries if entry.input} if index else set()
 
 
 def _require_bitstreams(listing: Listing) -> None:

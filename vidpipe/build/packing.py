@@ -11,7 +11,7 @@ from vidpipe.errors import BadClipError, DamagedError, StoreError
 from vidpipe.locations import Location
 from vidpipe.packets import Encoded, Result
 from vidpipe.store.members import MemberReader
-from vidpipe.store.shards import Entry, ShardIndex, index_name, read_index
+from vidpipe.store.shards import Entry, ShardIndex, index_name, read_index, write_index
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import draft, remove, scratch_folder
 
@@ -79,6 +79,30 @@ def forget_failed_shards(store: Location, *streams: str) -> Iterator[None]:
         raise
 
 
+def lost_clips(store: Location, index: ShardIndex, decode: bool = False) -> Iterator[str]:
+    for entry in index.entries:
+        try:
+            if entry.member:
+                reader = MemberReader(store, entry.member)
+                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
+                    reader.copy_to(copy, entry.digest)
+                if decode:
+                    reader.decode_all()
+        except StoreError:
+            yield entry.id
+
+
+def mark_lost(
+    store: Location, stream: str, shard: int, index: ShardIndex, lost: Collection[str]
+) -> None:
+    """With no sample, the shard is packed again. With no input, a clip is made again."""
+    entries = [
+        dataclasses.replace(entry, input="" if entry.id in lost else entry.input, sample="")
+        for entry in index.entries
+    ]
+    write_index(store, stream, shard, dataclasses.replace(index, entries=entries))
+
+
 def is_current(index: ShardIndex | None, wanted: Sequence[Entry]) -> bool:
     stored = [Entry(each.id, each.input, each.sample) for each in index.entries] if index else None
     return stored == list(wanted)
@@ -101,11 +125,17 @@ def update_shard(
         return old
     try:
         new = _pack(store, stream, shard, wanted, make, keep, old)
-    except StoreError:  # another run of this task may have finished, and removed the old tar
-        theirs = usable_index(store, stream, shard)
-        if theirs is None or theirs == old or not is_current(theirs, wanted):
-            raise
-        return theirs
+    except StoreError as error:
+        now = usable_index(store, stream, shard)
+        if now and is_current(now, wanted):  # this task ran twice, and the old tar is gone
+            return now
+        if now and (lost := {x.id for x in now.entries if x.input} & {*lost_clips(store, now)}):
+            mark_lost(store, stream, shard, now, lost)
+            raise DamagedError(
+                f"{len(lost):,} clips of {store}/{stream}/{now.tar} are damaged. Run this command "
+                "again, and it makes them anew."
+            ) from error
+        raise
     if old and old.tar and old.tar != new.tar:
         remove(store, f"{stream}/{old.tar}")
     return new

@@ -34,7 +34,7 @@ class Revision(NamedTuple):
 def carry_over(
     listing: Listing,
     previous: Manifest | None,
-    is_stored: Callable[[int], bool],
+    stored_in: Callable[[int], Collection[str]],
     *,
     same_recipe: bool,
     overwrite: bool,
@@ -57,7 +57,7 @@ def carry_over(
             settled[clip.id] = row["shard"]
             old, new = stored_source(row), clip.source
             is_reusable = same_recipe and _is_same_piece(clip, row)
-            if is_reusable and new is None and is_stored(row["shard"]):
+            if is_reusable and new is None and clip.id in stored_in(row["shard"]):
                 clip = clips[clip.id] = dataclasses.replace(clip, source=old, error=None)
                 revived += 1
             elif is_reusable and new and not overwrite and _has_changed(old, new):

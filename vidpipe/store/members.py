@@ -101,6 +101,14 @@ class MemberReader:
                     raise DamagedError("it does not have the size that its index gives")
                 yield field
 
+    def decode_all(self) -> None:
+        """Keeps nothing, and raises if a frame does not decode."""
+        if self.encoding.codec == skeleton_codec.CODEC:
+            self.read()
+            return
+        for _ in self.fields() if self.encoding.codec == flow_codec.CODEC else self.decoded():
+            pass
+
     def copy_to(self, file: IO[bytes], digest: str | None = None) -> Encoded:
         """Copies the member as it is stored."""
         with self._blaming_store():
@@ -202,7 +210,9 @@ class MemberReader:
             where = f"{self._member.clip_id} in {self.store}/{self._member.tar_path}"
             if where in str(error):
                 raise
-            raise DamagedError(f"{where} is damaged: {error}") from error
+            raise DamagedError(
+                f"{where} is damaged: {error}. Try `vidpipe verify --repair`."
+            ) from error
 
 
 def _listed(rows: NDArray[Any]) -> Iterator[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vidpipe.build.derive import derive
 from vidpipe.build.layout import lay_out
+from vidpipe.build.packing import mark_lost
 from vidpipe.build.planning import child_entries, parent_index, plan_for
 from vidpipe.build.recipes import recorded_recipe, recorded_root_recipe
 from vidpipe.build.revising import stored_source, stored_span
@@ -18,7 +19,7 @@ from vidpipe.errors import SourceError, StoreError
 from vidpipe.locations import Location, PathLike
 from vidpipe.records import Clip, SourceFile
 from vidpipe.store.manifest import Manifest, label_column, label_of, write_manifest
-from vidpipe.store.shards import Entry, write_index
+from vidpipe.store.shards import Entry
 from vidpipe.store.store import Store
 from vidpipe.store.streams import STAGING
 from vidpipe.store.writing import remove, remove_folder
@@ -97,22 +98,17 @@ def _mend_root(
 
 
 def _mark(store: Location, damage: Damage, wanted: Sequence[Entry]) -> None:
-    """With no sample, the shard is packed again. With no input, a clip is made again."""
+    """`wanted` has the inputs that an index rebuilt from the catalog lacks."""
     if (index := damage.index) is None:
         return
     inputs = {entry.id: entry.input for entry in wanted}
-    entries = [
-        dataclasses.replace(
-            x, input="" if x.id in damage.clips else x.input or inputs.get(x.id, ""), sample=""
-        )
-        for x in index.entries
-    ]
+    entries = [dataclasses.replace(x, input=x.input or inputs.get(x.id, "")) for x in index.entries]
     size = store.size(f"{damage.stream}/{index.tar}") if index.tar else 0
     if size is None:  # the whole tar is gone, so only the failures are worth keeping
         entries = [entry for entry in entries if entry.member is None]
     if entries:
-        marked = dataclasses.replace(index, entries=entries, tar_size=size or 0)
-        write_index(store, damage.stream, damage.shard, marked)
+        rest = dataclasses.replace(index, entries=entries, tar_size=size or 0)
+        mark_lost(store, damage.stream, damage.shard, rest, damage.clips)
 
 
 def _stored_clips(store: Store) -> dict[int, list[Clip]]:

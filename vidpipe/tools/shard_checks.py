@@ -3,23 +3,18 @@
 import contextlib
 import dataclasses
 import tarfile
-import tempfile
-from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
 
+from vidpipe.build.packing import lost_clips
 from vidpipe.build.planning import child_entries
-from vidpipe.errors import DamagedError, StoreError
+from vidpipe.errors import DamagedError
 from vidpipe.locations import Location
-from vidpipe.store import flow_codec, skeleton_codec
-from vidpipe.store.members import MemberReader
 from vidpipe.store.shards import Entry, ShardIndex, index_name, index_of, read_index
 from vidpipe.store.streams import Stream
 from vidpipe.store.tars import sample_key
 from vidpipe.store.writing import file_digest
-
-_IN_MEMORY_BYTES = 24 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +39,7 @@ def check_shard(
     if index is None or index.tar is None:
         return Damage(name, shard, path, problem, index) if problem else None
     tar_problem = _tar_problem(store, f"{name}/{index.tar}", index)
-    lost = tuple(_lost_clips(store, index, decode)) if tar_problem or decode else ()
+    lost = tuple(lost_clips(store, index, decode)) if tar_problem or decode else ()
     if tar_problem or lost:
         message = tar_problem or "some of its clips do not decode"
         return Damage(name, shard, f"{name}/{index.tar}", message, index, lost)
@@ -121,25 +116,3 @@ def _has_indexed_members(file: IO[bytes], index: ShardIndex) -> bool:
     except tarfile.TarError:
         return False
     return found == expected
-
-
-def _lost_clips(store: Location, index: ShardIndex, decode: bool) -> Iterator[str]:
-    for entry in index.entries:
-        if entry.member:
-            reader = MemberReader(store, entry.member)
-            try:
-                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
-                    reader.copy_to(copy, entry.digest)
-                if decode:
-                    _decode(reader)
-            except StoreError:
-                yield entry.id
-
-
-def _decode(reader: MemberReader) -> None:
-    codec = reader.encoding.codec
-    if codec == skeleton_codec.CODEC:
-        reader.read()
-        return
-    for _ in reader.fields() if codec == flow_codec.CODEC else reader.decoded():
-        pass
