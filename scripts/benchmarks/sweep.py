@@ -21,12 +21,12 @@ from benchmarks.measuring import Bench, print_table, race
 # A filter for a looped Kinetics clip, the frames of a clip, and how many copies there are.
 INPUTS = {
     "Tiny": ("scale=320:240", 30, 1),
-    "Long": ("scale=426:240", 2000, 1),
-    "1080p": ("scale=1920:1080", 150, 4),
-    "Portrait": ("transpose,scale=720:1280", 150, 4),
+    "Long": ("scale=426:240", 1500, 1),
+    "1080p": ("scale=1920:1080", 120, 2),
+    "Portrait": ("transpose,scale=720:1280", 120, 2),
     "2,000 short": ("scale=96:96", 8, 2000),
 }
-MAX_ARRAY_FRAMES = 500
+MAX_ARRAY_FRAMES = 240
 
 Timing = tuple[str, float, float | None]
 """A row's name, vidpipe's seconds and the alternative's."""
@@ -161,6 +161,7 @@ def run(bench: Bench) -> None:
         make_input(bench, folder / "videos", *recipe)
         for name, seconds, peer in itertools.chain(commands(bench, folder), functions(folder)):
             rows.setdefault(name, []).append(cell(seconds, peer))
+            print(f"{recipe[0]}, {name}: {rows[name][-1]}", file=sys.stderr, flush=True)
         shutil.rmtree(folder)
     print_table(["Task; alternative", *INPUTS], [[name, *x[1:]] for name, x in rows.items()])
     clip, output = min((bench.data / "ucf101").rglob("*PullUps*.avi")), bench.scratch / "one.mp4"

@@ -129,4 +129,5 @@ def test_a_default_run_listens_on_loopback_and_works_with_one_thread():
         return hosts, cv2.getNumThreads(), os.environ["OPENBLAS_NUM_THREADS"]
 
     with Runner(None, None, progress=False) as runner:
-        assert runner.run([Task(report, 1)], title="", unit="") == [({"127.0.0.1"}, 1, "1")]
+        reports = runner.run([Task(report, 1)] * (runner.num_workers + 1), title="", unit="")
+    assert reports[0] == ({"127.0.0.1"}, 1, "1")

@@ -134,7 +134,7 @@ def test_every_task_run_twice_at_once(source, tmp_path, monkeypatch):
     write_video(source / "a/1.mp4", barcodes(9, first=700))
     finish_and_compare(source, truth, truth)
 
-    def twice(_runner, tasks, _count):
+    def twice(_runner, tasks):
         with ThreadPoolExecutor(2) as pool:
             for task in tasks:
                 runs = [pool.submit(task.run) for _ in range(2)]

@@ -174,3 +174,8 @@ def test_a_source_that_goes_bad_does_not_cost_the_stored_clip(source):
         assert read_barcodes(store.read("b/0", "rgb", [0])) == [300]
         assert "b/0, whose source files have become unreadable" in vidpipe.info(store)["notes"][0]
     assert rows(ingest_folder(source, overwrite=True))["b/0"]["error"] == "the file is empty"
+
+
+def test_a_few_large_files_get_a_shard_each():
+    clips = [Clip(str(i), SourceFile("", 5_000_000, ""), (0,)) for i in range(3)]
+    assert len(lay_out(clips, {})) == 3

@@ -160,7 +160,7 @@ def test_damage_that_an_update_runs_into_is_made_anew_by_the_next_run(store, sou
     tar = next(store.glob("rgb/000000-*.tar"))
     flip_in_a_clip(tar)
     write_video(source / members(tar)[0].name.replace("%2F", "/"), barcodes(9))
-    with pytest.raises(vidpipe.DamagedError, match="1 clips .* Run this command again"):
+    with pytest.raises(vidpipe.DamagedError, match=r"1 clips .* Run this command again"):
         ingest_folder(source)
     assert vidpipe.info(ingest_folder(source))["clips"]["ok"] == 6
     assert vidpipe.verify(store, repair=True, decode=True, **HERE)["ok"]

@@ -12,7 +12,7 @@ from vidpipe.fields import Flow
 from vidpipe.locations import PathLike
 from vidpipe.media.encode import write_for_browsers
 from vidpipe.media.pixels import Picture
-from vidpipe.motion.colour import PERCENTILE, FlowColour
+from vidpipe.motion.colour import FlowColour, percentile_of_counts, speed_counts
 from vidpipe.motion.dots import Dots
 from vidpipe.motion.noise import DenseNoise
 from vidpipe.store.writing import output_file
@@ -42,7 +42,7 @@ def flow_colour(flows: ArrayLike, *, scale: float | None = None, **options: Any)
     """(T, H, W, 2) flow gives (T, H, W, 3) uint8. Without `scale`, it is fitted on these fields."""
     checked = _checked(flows)
     if scale is None:
-        scale = float(np.percentile(np.linalg.norm(checked, axis=-1), PERCENTILE))
+        scale = percentile_of_counts(sum(map(speed_counts, checked), np.zeros(1, np.int64)))
     return _stacked(FlowColour(scale=scale, **options).pictures(checked), len(checked))
 
 

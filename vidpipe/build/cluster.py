@@ -7,13 +7,16 @@ import itertools
 import logging
 import os
 import pickle
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent import futures
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import cloudpickle
 
 from vidpipe.build import sandbox
 from vidpipe.errors import JobError, UsageError, VidpipeError, without_secrets
@@ -44,47 +47,29 @@ class Needed(NamedTuple):
 
 
 @contextlib.contextmanager
-def local_client(workers: int, first_tasks: int) -> Iterator["Client"]:
+def local_client(workers: int) -> Iterator["Client"]:
     """Scheduler and supervisors are threads of this process. The sandboxes are the processes."""
-    try:
-        sandbox.start_early(min(workers, first_tasks))
-        import dask  # takes a second
-        from distributed import Client, LocalCluster
+    sandbox.start_early(workers)
+    import dask  # takes half a second
+    from distributed import Client, LocalCluster
 
-        with (
-            dask.config.set(_LOCAL_CONFIG),
-            LocalCluster(
-                n_workers=1,
-                threads_per_worker=workers,
-                processes=False,
-                protocol="tcp://",  # with "inproc", the HTTP servers ignore the host
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
-            yield client
-    finally:
-        sandbox.close_idle()
-
-
-@contextlib.contextmanager
-def alone() -> Iterator[Callable[[Callable[[], T]], T]]:
-    def call(run: Callable[[], T]) -> T:
-        outcome = sandbox.supervise(pickle.dumps(run), _hang_seconds(), lambda: True)
-        result, error = pickle.loads(outcome)
-        if error is not None:
-            raise error
-        return result
-
-    try:
-        yield call
-    finally:
-        sandbox.close_idle()
+    with (
+        dask.config.set(_LOCAL_CONFIG),
+        LocalCluster(
+            n_workers=1,
+            threads_per_worker=workers,
+            processes=False,
+            protocol="tcp://",  # with "inproc", the HTTP servers ignore the host
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @contextlib.contextmanager
@@ -154,7 +139,6 @@ def outcomes(
     client: "Client", tasks: Iterable[tuple[T, Callable[[], object]]], *, is_local: bool
 ) -> Iterator[tuple[T, Any, Exception | None]]:
     """Each task's tag, result and error. Tasks are taken only as workers are ready for them."""
-    import cloudpickle
     from distributed import KilledWorker, as_completed
 
     waiting, running = iter(tasks), dict[Any, tuple[T, bytes, int]]()
@@ -188,12 +172,31 @@ def outcomes(
             else:
                 result, error = pickle.loads(outcome)
                 yield tag, result, error
-    except CancelledError:
+    except futures.CancelledError:
         raise JobError("the Dask scheduler was lost, or has cancelled the job") from None
     finally:
         if running and client.status == "running":
             with contextlib.suppress(OSError):
                 client.cancel(list(running))
+
+
+def unscheduled(
+    tasks: Sequence[tuple[T, Callable[[], object]]],
+) -> Iterator[tuple[T, Any, Exception | None]]:
+    """As `outcomes`, for tasks that can all start at once. Dask would only delay them."""
+    stopped, hang_seconds = threading.Event(), _hang_seconds()
+
+    def supervise(run: Callable[[], object]) -> bytes:
+        return sandbox.supervise(cloudpickle.dumps(run), hang_seconds, lambda: not stopped.is_set())
+
+    with futures.ThreadPoolExecutor(len(tasks)) as pool:
+        tags = {pool.submit(supervise, run): tag for tag, run in tasks}
+        try:
+            for future in futures.as_completed(tags):
+                result, error = pickle.loads(future.result())
+                yield tags[future], result, error
+        finally:
+            stopped.set()
 
 
 def _supervised(task: bytes, expected: str | None, hang_seconds: float) -> bytes:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm.auto import tqdm
 
-from vidpipe.build import cluster
+from vidpipe.build import cluster, sandbox
 from vidpipe.build.attempts import Attempts
 from vidpipe.build.cluster import Needed
 from vidpipe.errors import JobError, require
@@ -57,6 +57,7 @@ class Runner(contextlib.ExitStack):
         self._lock: Needed | None = None
         self.keep_going, self.attempts = keep_going, Attempts()
         self.default_workers: int | None = None
+        self.callback(sandbox.close_idle)
 
     def __exit__(self, *details: Any) -> None:
         super().__exit__(*details)
@@ -71,9 +72,11 @@ class Runner(contextlib.ExitStack):
     def num_workers(self) -> int:
         if self._given is not None:
             return max(sum(self._connected().nthreads().values()), 1)
-        from dask.system import CPU_COUNT
+        if self._workers is not None:
+            return max(self._workers, 1)
+        from dask.system import CPU_COUNT  # which knows a container's share
 
-        return max(self.default_workers or CPU_COUNT if self._workers is None else self._workers, 1)
+        return self.default_workers or CPU_COUNT
 
     def check(self, *needed: Needed) -> None:
         """Before the store is changed: that the workers can do the job."""
@@ -90,15 +93,15 @@ class Runner(contextlib.ExitStack):
             # The heaviest go first, so that no worker is left alone with one at the end.
             ordered = sorted(tasks, key=lambda task: -(task.cost or task.weight))
             with self.bar(sum(task.weight for task in tasks), title, unit) as bar:
-                for task, result in self.completed(ordered, len(tasks)):
+                for task, result in self.completed(ordered):
                     bar.update(task.weight)
                     results.append(result)
         return results
 
-    def completed(self, tasks: Iterable[Task], count: int = 1) -> Iterator[tuple[Task, Any]]:
+    def completed(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         """One unreadable file must not idle a cluster overnight, so such errors wait to the end."""
         postponed: list[Exception] = []
-        with contextlib.closing(self._outcomes(iter(tasks), count)) as outcomes:
+        with contextlib.closing(self._outcomes(tasks)) as outcomes:
             for task, result, error in outcomes:
                 if error is None:
                     self._count(result)
@@ -113,7 +116,12 @@ class Runner(contextlib.ExitStack):
 
     def run_here(self, run: Callable[[], Any]) -> Any:
         """On this machine, under a worker's conditions, and without starting Dask."""
-        return run() if self._workers == 0 else self.enter_context(cluster.alone())(run)
+        if self._workers == 0:
+            return run()
+        ((_, result, error),) = cluster.unscheduled([(None, run)])
+        if error is not None:
+            raise error
+        return result
 
     def bar(self, total: int, title: str, unit: str) -> Any:
         return tqdm(
@@ -126,16 +134,15 @@ class Runner(contextlib.ExitStack):
             bar_format="{l_bar}{bar}| {n:,.0f}/{total:,}{unit} [{elapsed}, {remaining} left]",
         )
 
-    def _outcomes(self, tasks: Iterator[Task], count: int) -> Any:
-        for first in tasks:
-            if self._workers == 0:
-                yield first, first.run(), None
-                continue
-            calls = (
-                (task, functools.partial(_run_locked, self._lock, task.run))
-                for task in itertools.chain([first], tasks)
-            )
-            yield from cluster.outcomes(self._connected(count), calls, is_local=not self._given)
+    def _outcomes(self, tasks: Iterable[Task]) -> Any:
+        calls = ((task, functools.partial(_run_locked, self._lock, task.run)) for task in tasks)
+        if self._workers == 0:
+            yield from ((task, task.run(), None) for task in tasks)
+        elif self._given is None and isinstance(tasks, list) and len(tasks) <= self.num_workers:
+            yield from cluster.unscheduled(list(calls))
+        elif first := next(calls, None):
+            calls = itertools.chain([first], calls)  # type: ignore[assignment]
+            yield from cluster.outcomes(self._connected(), calls, is_local=self._given is None)
 
     def _count(self, result: object) -> None:
         if isinstance(result, Attempts):
@@ -143,10 +150,10 @@ class Runner(contextlib.ExitStack):
             if not self.keep_going:
                 self.attempts.require_some_success()
 
-    def _connected(self, first_tasks: int = 1) -> "Client":
+    def _connected(self) -> "Client":
         if self._client is None:
             self._client = self.enter_context(
-                cluster.local_client(self.num_workers, first_tasks)
+                cluster.local_client(self.num_workers)
                 if self._given is None
                 else cluster.users_client(self._given)
             )

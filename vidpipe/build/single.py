@@ -12,7 +12,7 @@ from vidpipe.build.flow_methods import flow_function
 from vidpipe.build.renderings import AfdRecipe, AffRecipe, HsvRecipe
 from vidpipe.errors import BadClipError, SourceError, require
 from vidpipe.locations import Location, PathLike
-from vidpipe.media.encode import write_for_browsers
+from vidpipe.media.encode import FOR_DOTS, write_for_browsers
 from vidpipe.media.pixels import Picture, check_short_side
 from vidpipe.media.source import open_video
 from vidpipe.motion.colour import percentile_of_counts
@@ -68,10 +68,10 @@ def _render_from_flow(
     files = _Files(video, output, ".mp4", options)
     recipe, name = recipe_type(**options), Path(files.source.url).stem
     flow = flow_function("raft", {"weights": weights}) if paper else flow_function("dis", {})
-    is_colour_noise = isinstance(recipe, AfdRecipe) and not recipe.grey
-    files.render(
-        lambda pictures: recipe.render(name, at_least_one(flow(pictures))), is_colour_noise
+    encoding: Any = (
+        {"doubled": not recipe.grey} if recipe_type is AfdRecipe else {"options": FOR_DOTS}
     )
+    files.render(lambda pictures: recipe.render(name, at_least_one(flow(pictures))), **encoding)
 
 
 class _Files:
@@ -97,10 +97,10 @@ class _Files:
             raise BadClipError(f"{self.source}: {error}") from error
 
     def render(
-        self, render: Callable[[Iterator[Picture]], Iterable[Picture]], doubled: bool = False
+        self, render: Callable[[Iterator[Picture]], Iterable[Picture]], **encoding: Any
     ) -> None:
         with self.pictures() as (pictures, fps), self.output as file:
-            write_for_browsers(render(pictures), file, fps, doubled=doubled)
+            write_for_browsers(render(pictures), file, fps, **encoding)
 
 
 def _write_npy_header(file: IO[bytes], count: int, height: int, width: int) -> None:

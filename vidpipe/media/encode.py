@@ -20,7 +20,9 @@ KEYFRAME_INTERVAL = 24
 _LOSSLESS = {"qp": "0", "preset": "ultrafast", "g": "16"}
 # A fixed quantiser, because a rate factor would starve noise of bits.
 _FOR_BROWSERS = {"qp": "12", "preset": "veryfast", "tune": "psnr"}
-COMPACT = {"crf": "27", "preset": "veryfast"}
+# Dots are too small to predict, so searching for motion gains little.
+FOR_DOTS = _FOR_BROWSERS | {"preset": "ultrafast", "x264-params": "8x8dct=1:cabac=1"}
+COMPACT = {"crf": "28", "preset": "superfast"}
 
 
 def for_seeking(crf: float) -> dict[str, str]:

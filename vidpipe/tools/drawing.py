@@ -58,12 +58,11 @@ def _flow(flows: Flow, under: Frames | None) -> tuple[Frames, float]:
         if under is not None:
             grey = cv2.cvtColor(cv2.cvtColor(under[t], cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
             cv2.addWeighted(picture, 0.6, grey, 0.4, 0, picture)
-        for row, column in np.argwhere(speeds[t] > _MIN_SPEED):
-            start = np.array([column, row]) * step + step // 2
-            ends = (
-                np.rint(16 * x).astype(int) for x in (start, start + gain * arrows[t, row, column])
-            )
-            cv2.arrowedLine(picture, *map(tuple, ends), (255, 255, 255), 1, cv2.LINE_AA, 4, 0.3)  # type: ignore[call-overload]
+        cells = np.argwhere(speeds[t] > _MIN_SPEED)
+        starts = cells[:, ::-1] * step + step // 2
+        ends = starts + gain * arrows[t][tuple(cells.T)]
+        for start, end in np.rint(16 * np.stack([starts, ends], 1)).astype(int).tolist():
+            cv2.arrowedLine(picture, start, end, (255, 255, 255), 1, cv2.LINE_AA, 4, 0.3)
     return pictures, gain
 
 
