@@ -25,6 +25,7 @@ SECTIONS = {
     "motion": motion.run,
     "ingest": ingesting.run,
     "scaling": scaling.run,
+    "extrapolation": extrapolation.run,
     "loading": loading.run,
     "loader": loader.run,
     "online": online.run,

@@ -84,7 +84,8 @@ def test_cropped_flow_is_what_a_loader_gives(motion_store):
         frames = list(
             online.frames(motion_store, sample["id"], stream=stream, crop=options["crop"])
         )
-        assert len(frames) == len(MOTIONS) + 1 and np.array_equal(frames, sample[stream])
+        late = int(stream == "flow")  # no step may see the next frame
+        assert np.array_equal(frames[late:], sample[stream][: len(MOTIONS) + 1 - late])
 
 
 @pytest.mark.parametrize("model", [oracle, StatefulOracle()], ids=["stateless", "stateful"])
@@ -132,6 +133,17 @@ def test_mistakes_in_scoring_are_refused(whole):
         online.evaluate(online.videos(whole), model=lambda _window: ([0], np.zeros(9)))
     with pytest.raises(vidpipe.UsageError, match="cannot be replayed"):
         online.record(StatefulOracle(), [])
+    with pytest.raises(vidpipe.UsageError, match="single crop"):
+        online.frames(whole, "P08_01", crop=vidpipe.ThreeCrop(32))
+    with pytest.raises(vidpipe.UsageError, match="of this recording"):
+        recording.replay(steps=[-2])
+
+    def closure(window):
+        return oracle(window)
+
+    closure.reset = list
+    with pytest.raises(vidpipe.UsageError, match="as a class"):
+        online.Recognizer(closure, delta=5)
     with pytest.raises(vidpipe.UsageError, match="flatter"):
         online.calibrate_threshold([online.Recording([[0]], [[0]], split="D1/test")])
 
@@ -180,3 +192,26 @@ def test_every_real_test_action_is_scored_once(data, tmp_path, domain, count):
     predictions = online.evaluate(recordings, "true")["predictions"]
     assert len(covered) < count / 20
     assert all(predictions[x] == int(truth[x]["verb_class"]) for x in truth.keys() - covered)
+
+
+def test_test_videos_are_not_calibrated_on_under_any_name(motion_store):
+    with pytest.raises(vidpipe.UsageError, match="flatter"):
+        online.calibrate_delta(online.videos(motion_store))
+
+
+def test_a_torch_model_that_has_run_can_be_copied(whole):
+    import torch
+
+    class Recurrent(torch.nn.GRUCell):
+        def reset(self):
+            self.state = None
+
+        def forward(self, window):
+            self.state = super().forward(torch.tensor(window).float().mean((1, 2)) / 99, self.state)
+            return self.state, self.state
+
+    model = Recurrent(3, 8)
+    runs = [online.evaluate(online.videos(whole), "true", model=model, length=1)]
+    online.evaluate(online.videos(whole), online.Static(), delta=5, model=model, length=1)
+    runs.append(online.evaluate(online.videos(whole), "true", model=model, length=1))
+    assert runs[0]["predictions"] == runs[1]["predictions"]

@@ -8,7 +8,7 @@ import torch
 
 import vidpipe
 from tests.datasets.test_ntu import ID, ingest_frames, person
-from tests.stores import flip_bit, ingest_folder
+from tests.stores import flip_bit, ingest_folder, ingest_into, write_text
 from tests.videos import HERE, barcodes, decode, read_barcodes, write_video
 from vidpipe.tools import drawing
 
@@ -163,3 +163,20 @@ def test_skeletons_keep_their_sides_under_a_flip(tmp_path):
             np.nonzero((first == x).all(2))[1].mean() for x in (drawing.LEFT, drawing.RIGHT)
         )
         assert left < 100 and right > 160
+
+
+def test_an_untrimmed_clip_is_labelled_with_its_actions(tmp_path):
+    write_video(tmp_path / "d/P08_01.mp4", barcodes(90), fps=30)
+    rows = ["1,P08_01,00:00:00.00,00:00:00.20,0", "2,P08_01,00:00:01.00,00:00:02.00,4"]
+    write_text(
+        tmp_path / "d/D1_test.csv", "uid,video_id,start_timestamp,stop_timestamp,verb_class", *rows
+    )
+    store = ingest_into(tmp_path, "epic-domains", tmp_path / "d", untrimmed=True)
+    vidpipe.preview(store, tmp_path / "page.html")
+    assert '"label plain">wash<' in (tmp_path / "page.html").read_text()
+
+
+def test_one_picture_is_not_taken_for_a_video(tmp_path):
+    with pytest.raises(vidpipe.UsageError, match="sides are"):
+        vidpipe.save_video(np.zeros((40, 50, 3), np.uint8), tmp_path / "a.mp4")
+    assert not list(tmp_path.iterdir())

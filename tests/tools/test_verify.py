@@ -42,6 +42,11 @@ DAMAGE = {
     "a cut": (cut_between_samples, "cut off", 2),
     "no tar": (Path.unlink, "missing", 3),
     "no index": (lambda tar: tar.with_name("000000.parquet").unlink(), "missing", 0),
+    "another index": (
+        lambda tar: shutil.copy(*(tar.with_name(f"00000{n}.parquet") for n in (1, 0))),
+        "another shard",
+        0,
+    ),
     "a bad index": (lambda tar: flip_bit(tar.with_name("000000.parquet"), 40), "", 0),
     "no catalog": (lambda tar: next(tar.parent.glob("catalog*")).unlink(), "missing", 0),
 }
@@ -84,9 +89,10 @@ def test_any_flipped_bit_of_a_tar_is_found(store):
 def test_without_the_source_the_other_clips_stay_readable(store, source, tmp_path_factory):
     before, moved = snapshot(store), shutil.move(source, tmp_path_factory.mktemp("away"))
     flip_in_a_clip(next(store.glob("rgb/000000-*.tar")))
-    damaged = snapshot(store)
     report = vidpipe.verify(store, repair=True, **HERE)
-    assert not report["ok"] and "--source" in report["notes"][0] and snapshot(store) == damaged
+    assert not report["ok"] and "--source" in report["notes"][0]
+    sound = set(vidpipe.open(store).manifest["id"].to_pylist()) - {*report["findings"][0]["clips"]}
+    assert report["problems"] == 1 and len([vidpipe.open(store).read(x, "aff") for x in sound]) == 5
     assert vidpipe.verify(store, repair=True, source=moved, **HERE)["ok"]
     assert snapshot(store) == before
 

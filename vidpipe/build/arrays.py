@@ -52,7 +52,7 @@ def save_video(
     """Writes (H, W, 3) RGB or (H, W) grey uint8 frames as an MP4 that browsers play."""
     require(0.01 <= fps <= 1000, f"fps is {fps}; use 0.01 to 1000")
     with output_file(path, [".mp4"], overwrite) as file:
-        write_for_browsers(_pictures(frames), file, fps)
+        write_for_browsers(_pictures(frames), file, float(fps))
 
 
 def _pictures(frames: Iterable[ArrayLike]) -> Iterator[Picture]:
@@ -60,7 +60,8 @@ def _pictures(frames: Iterable[ArrayLike]) -> Iterator[Picture]:
     for frame in map(np.asarray, frames):
         shape = shape or frame.shape
         is_picture = frame.ndim > 1 and frame.shape[2:] in ((), (3,)) and frame.dtype == np.uint8
-        require(is_picture and frame.size > 0, "frames must be (H, W, 3) or (H, W) uint8")
+        require(is_picture, "frames must be (H, W, 3) or (H, W) uint8")
+        require(all(4 <= x <= 8192 for x in shape[:2]), f"a frame is {shape}; sides are 4 to 8,192")
         require(frame.shape == shape, f"a frame of {frame.shape} follows frames of {shape}")
         yield frame
     require(shape is not None, "there are no frames")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from vidpipe.build.layout import lay_out
-from vidpipe.build.packing import usable_index
+from vidpipe.build.packing import mark_lost, usable_index, usable_indexes
 from vidpipe.build.preparing import RootRecipe, SkeletonRecipe, VideoRecipe
 from vidpipe.build.recipes import stream_for
-from vidpipe.build.revising import Revision, carry_over, with_fallbacks
+from vidpipe.build.revising import Revision, carry_over, with_fallbacks, without_manifest
 from vidpipe.build.root_stream import build_root
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Staging
@@ -23,7 +23,7 @@ from vidpipe.datasets.request import Adapter, Request
 from vidpipe.datasets.tree import Tree
 from vidpipe.errors import NothingFoundError, require
 from vidpipe.locations import Location, PathLike
-from vidpipe.records import Listing
+from vidpipe.records import Clip, Listing
 from vidpipe.store.columns import make_manifest
 from vidpipe.store.containment import require_contained
 from vidpipe.store.manifest import (
@@ -100,9 +100,8 @@ def ingest(
         if mirror_pairs is None and previous:
             stated = previous.description.stated_pairs
             selection = dataclasses.replace(selection, mirror_pairs=stated)
-        streams = read_streams(target)
         require_contained(target, [recipe.stream])
-        stream = stream_for(recipe.stream, recipe, None, streams, overwrite)
+        stream = stream_for(recipe.stream, recipe, None, read_streams(target), overwrite)
         unpacker = Unpacker(Staging(target, tree.root, recipe), runner, None if dry_run else claim)
         lists = tree if annotations is None else _annotations(annotations, unpacker)
         listing = _list(selection, Request(tree, lists, edition, fps), unpacker)
@@ -110,13 +109,9 @@ def ingest(
             raise not_found(name, f"file for any of the {len(listing.clips):,} listed clips", tree)
         if keep_bitstream:
             _require_bitstreams(listing)
-        revision = carry_over(
-            listing,
-            previous,
-            functools.cache(functools.partial(_stored_ids, target, stream.name)),
-            same_recipe=stream is streams.get(stream.name),
-            overwrite=overwrite,
-        )
+        revision = _revise(listing, previous, unpacker.staging, overwrite)
+        if overwrite and not dry_run:
+            _retry_failed(target, stream.name)
         manifest = _build(unpacker, tree, selection, stream, revision)
         if dry_run:
             return summarise_manifest(manifest)
@@ -151,9 +146,29 @@ def _build(
     return make_manifest(listing.clips, catalog, description)
 
 
-def _stored_ids(store: Location, stream: str, shard: int) -> set[str]:
-    index = usable_index(store, stream, shard)
-    return {entry.id for entry in index.entries if entry.input} if index else set()
+def _revise(
+    listing: Listing, previous: Manifest | None, staging: Staging, overwrite: bool
+) -> Revision:
+    store, stream = staging.store, staging.recipe.stream
+    if previous is None and "fingerprint" in (marker := read_marker(store) or {}):
+        return without_manifest(listing, usable_indexes(store, stream), marker, overwrite)
+
+    @functools.cache
+    def inputs(shard: int) -> dict[str, str]:
+        index = usable_index(store, stream, shard)
+        return {entry.id: entry.input for entry in index.entries} if index else {}
+
+    def holds(shard: int, clip: Clip) -> bool:
+        assert clip.source is not None
+        return inputs(shard).get(clip.id) == staging.identity(clip.source, clip.span)
+
+    return carry_over(listing, previous, holds, overwrite=overwrite)
+
+
+def _retry_failed(store: Location, stream: str) -> None:
+    for shard, index in usable_indexes(store, stream).items():
+        if failed := {entry.id for entry in index.entries if entry.error}:
+            mark_lost(store, stream, shard, index, failed)
 
 
 def _require_bitstreams(listing: Listing) -> None:

@@ -95,11 +95,8 @@ def lost_clips(store: Location, index: ShardIndex, decode: bool = False) -> Iter
 def mark_lost(
     store: Location, stream: str, shard: int, index: ShardIndex, lost: Collection[str]
 ) -> None:
-    """With no sample, the shard is packed again. With no input, a clip is made again."""
-    entries = [
-        dataclasses.replace(entry, input="" if entry.id in lost else entry.input, sample="")
-        for entry in index.entries
-    ]
+    """With no input, the next job makes them again."""
+    entries = [dataclasses.replace(x, input="") if x.id in lost else x for x in index.entries]
     write_index(store, stream, shard, dataclasses.replace(index, entries=entries))
 
 

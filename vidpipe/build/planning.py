@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from vidpipe.build.flow_methods import DisRecipe
 from vidpipe.build.packing import is_current, usable_index
 from vidpipe.build.recipes import DerivedRecipe, recorded_recipe, stream_for
-from vidpipe.errors import DamagedError, require
+from vidpipe.errors import DamagedError, StoreError, require
 from vidpipe.locations import Location
 from vidpipe.store.containment import require_contained
 from vidpipe.store.shards import Entry, ShardIndex
 from vidpipe.store.store import Store
-from vidpipe.store.streams import Stream
+from vidpipe.store.streams import RECORD, Stream
 from vidpipe.store.writing import digest_of
 
 
@@ -69,7 +69,14 @@ def plan_for(store: Store, name: str, recipe: DerivedRecipe, parent: str, overwr
     sizes = {each.name: location.sizes(each.name) for each in (root, *chain)}
     shards = sorted(pc.unique(store.manifest["shard"]).drop_null().to_pylist())
     works = location.map(functools.partial(_work, location, root, chain, sizes), shards)
-    return Plan(location, root, chain, dict(zip(shards, works, strict=True)))
+    plan = Plan(location, root, chain, dict(zip(shards, works, strict=True)))
+    for each in plan.pending:
+        if each.name not in store.streams and plan.to_make(each).freed_bytes and not overwrite:
+            raise StoreError(
+                f"{each.name!r} has lost its {RECORD}, and was made in another way. Run the "
+                "command that made it, or add --overwrite."
+            )
+    return plan
 
 
 def parent_index(

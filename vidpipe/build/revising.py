@@ -1,13 +1,14 @@
 """What a new listing takes over from the store that it updates."""
 
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
 from vidpipe.errors import StoreError
 from vidpipe.records import Clip, Listing, SourceFile, Span
-from vidpipe.store.manifest import Manifest
+from vidpipe.store.manifest import MARKER, Manifest
+from vidpipe.store.shards import ShardIndex
 
 _SOURCE = ["source", "source_bytes", "source_version", "source_frame_rate"]
 _COLUMNS = [
@@ -34,12 +35,14 @@ class Revision(NamedTuple):
 def carry_over(
     listing: Listing,
     previous: Manifest | None,
-    stored_in: Callable[[int], Collection[str]],
+    holds: Callable[[int, Clip], bool],
     *,
-    same_recipe: bool,
     overwrite: bool,
 ) -> Revision:
-    """The store may be the only copy of a clip, so none is lost without `overwrite`."""
+    """The store may be the only copy of a clip, so none is lost without `overwrite`.
+
+    `holds` says whether a shard has a clip, as this recipe would make it from that source.
+    """
     if previous is None:
         return Revision(listing, {}, {})
     if previous.description.edition != listing.edition and not overwrite:
@@ -56,22 +59,44 @@ def carry_over(
         if clip and clip.splits == tuple(row["splits"]):
             settled[clip.id] = row["shard"]
             old, new = stored_source(row), clip.source
-            is_reusable = same_recipe and _is_same_piece(clip, row)
-            if is_reusable and new is None and clip.id in stored_in(row["shard"]):
-                clip = clips[clip.id] = dataclasses.replace(clip, source=old, error=None)
-                revived += 1
-            elif is_reusable and new and not overwrite and _has_changed(old, new):
-                fallbacks[clip.id] = old
+            as_stored = dataclasses.replace(clip, source=old, error=None)
+            is_at_risk = new is None or (not overwrite and _has_changed(old, new))
+            if is_at_risk and _is_same_piece(clip, row) and holds(row["shard"], as_stored):
+                if new is None:
+                    clip = clips[clip.id] = as_stored
+                    revived += 1
+                else:
+                    fallbacks[clip.id] = old
         if row["status"] == "ok" and not (clip and clip.source):
             dropped.append(row["id"])
+    _refuse_to_drop(dropped, overwrite)
+    notes = [f"Kept {revived:,} stored clips whose source files are gone."] if revived else []
+    revised = dataclasses.replace(listing, clips=list(clips.values()), notes=listing.notes + notes)
+    return Revision(revised, settled, fallbacks)
+
+
+def without_manifest(
+    listing: Listing, indexes: Mapping[int, ShardIndex], marker: Mapping[str, Any], overwrite: bool
+) -> Revision:
+    """For a store that has lost its manifest. Its indexes and its marker still say what it held."""
+    pairs = list(map(list, listing.label_sets[0].mirrored_pairs))
+    if not overwrite and any(pair not in pairs for pair in marker.get("mirrored_pairs", [])):
+        raise StoreError(f"this store had mirrored pairs; state them again, as {MARKER} lists them")
+    present, settled = {clip.id: clip for clip in listing.clips if clip.source}, dict[str, int]()
+    stored = (entry.id for index in indexes.values() for entry in index.entries if entry.member)
+    _refuse_to_drop([clip_id for clip_id in stored if clip_id not in present], overwrite)
+    for shard, index in indexes.items():
+        clips = [present[entry.id] for entry in index.entries if entry.id in present]
+        settled |= {clip.id: shard for clip in clips if clip.splits == clips[0].splits}
+    return Revision(listing, settled, {})
+
+
+def _refuse_to_drop(dropped: Sequence[str], overwrite: bool) -> None:
     if dropped and not overwrite:
         raise StoreError(
             f"this ingest would drop {len(dropped):,} stored clips, such as {dropped[0]}. Give the "
             "same source and options as before, name another store, or add --overwrite."
         )
-    notes = [f"Kept {revived:,} stored clips whose source files are gone."] if revived else []
-    revised = dataclasses.replace(listing, clips=list(clips.values()), notes=listing.notes + notes)
-    return Revision(revised, settled, fallbacks)
 
 
 def _has_changed(old: SourceFile, new: SourceFile) -> bool:

@@ -70,6 +70,7 @@ class ClipDataset:
     ) -> None:
         self.store = store if isinstance(store, Store) else Store(store)
         self.split, self.train, self.seed = split, train, seed
+        self.align_skeleton = align_skeleton
         self.label_set = self.store.contents.label_set(label)
         given = {"streams": streams, "sampler": sampler, "crop": crop, "sizes": sizes}
         given |= {"flip": flip, "grey": grey, "jitter": jitter}  # type: ignore[dict-item]

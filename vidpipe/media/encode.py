@@ -31,7 +31,9 @@ def for_seeking(crf: float) -> dict[str, str]:
         "crf": str(crf),
         "preset": "veryfast",
         "tune": "fastdecode,psnr",
-        "x264-params": f"keyint={KEYFRAME_INTERVAL}:scenecut=0:bframes=3:b-adapt=0:b-pyramid=none",
+        # Without cpu-independent, x264's AVX-512 code gives other bytes from run to run.
+        "x264-params": f"keyint={KEYFRAME_INTERVAL}:scenecut=0:bframes=3:b-adapt=0:b-pyramid=none"
+        ":cpu-independent=1",
     }
 
 

@@ -57,8 +57,9 @@ class Clearing:
 
     def __init__(self, boundaries: Boundaries | None, delta: int | None) -> None:
         require(
-            boundaries is None or hasattr(boundaries, "ends"),
-            f"boundaries is {boundaries!r}; use Static, Dynamic, TrueBoundaries or None",
+            boundaries is None
+            or (hasattr(boundaries, "ends") and not isinstance(boundaries, type)),
+            f"boundaries is {boundaries!r}; use Static(), Dynamic(x), TrueBoundaries(x) or None",
         )
         require_counts(delta=1 if delta is None else delta)
         self._boundaries, self._delta, self._step = boundaries, delta, 0

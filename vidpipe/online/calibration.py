@@ -9,9 +9,9 @@ from vidpipe.errors import ScoresError, require
 from vidpipe.online.boundaries import Dynamic
 from vidpipe.online.recognizer import Model, change_between, is_stateful, outputs_of
 from vidpipe.online.recordings import Recording, record
-from vidpipe.online.scoring import evaluate
+from vidpipe.online.scoring import evaluate, listed
 from vidpipe.online.sliding import windows
-from vidpipe.online.timelines import Video
+from vidpipe.online.timelines import Video, is_test
 
 _SHARES = np.geomspace(0.001, 0.5, 20)
 """Of the steps whose change reaches a candidate: from one in a thousand to every other."""
@@ -66,10 +66,11 @@ def _changes(video: Recording | Video, model: Model | None, length: int) -> list
 
 
 def _not_for_tests(videos: Iterable[Recording | Video]) -> Sequence[Recording | Video]:
-    videos = list(videos)
+    videos = list(listed(videos))
+    require(bool(videos), "there are no videos to calibrate on")
     for split in {video.split or "" for video in videos}:
-        is_test = split.rpartition("/")[2].startswith("test")
         require(
-            not is_test, f"calibrating on {split} would flatter its results; use training videos"
+            not is_test(split),
+            f"calibrating on {split} would flatter its results; use training videos",
         )
     return videos

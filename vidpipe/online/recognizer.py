@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidpipe.errors import ScoresError
+from vidpipe.errors import ScoresError, require
 from vidpipe.evaluation.evaluating import as_array
 from vidpipe.online.boundaries import Boundaries, Clearing
 
@@ -19,6 +19,13 @@ Model = Callable[[Any], tuple[Any, Any]]
 
 def is_stateful(model: Model) -> bool:
     return callable(getattr(model, "reset", None))
+
+
+def fresh_copy(model: Any) -> Any:
+    model.reset()  # torch cannot copy a state that holds gradients
+    twin = copy.deepcopy(model)
+    require(twin is not model, "this needs a copy of the stateful model, so write it as a class")
+    return twin
 
 
 def outputs_of(model: Model, window: Any) -> tuple[Vector, Vector]:
@@ -52,7 +59,7 @@ class Recognizer:
         self, model: Model, boundaries: Boundaries | None = None, *, delta: int | None = None
     ) -> None:
         self._model, self._settings = model, (boundaries, delta)
-        self._twin = copy.deepcopy(model) if delta and is_stateful(model) else None
+        self._twin = fresh_copy(model) if delta and is_stateful(model) else None
         self._models: list[Any] = [model, self._twin] if is_stateful(model) else []
         self.reset()
 
@@ -77,6 +84,8 @@ class Recognizer:
             self._sums = [age * logits for age, (_, logits) in zip(ages, outputs, strict=True)]
         else:
             shared, logits = outputs_of(self._model, window)
+            if np.shape(self._sums[self._clearing.older]) not in ((), logits.shape):
+                raise ScoresError("the number of the model's logits has changed")
             features, self._sums = [shared] * len(ages), [each + logits for each in self._sums]
         scores = self._sums[0] / ages[0] if len(ages) == 1 else self._sums[0] + self._sums[1]
         older = self._clearing.older

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import os
 import time
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidpipe.errors import ScoresError, require
+from vidpipe.evaluation.evaluating import as_array
 from vidpipe.locations import Location, PathLike
 from vidpipe.online.boundaries import Boundaries, Clearing
 from vidpipe.online.recognizer import Model, change_between, is_stateful, outputs_of
@@ -42,7 +44,7 @@ class Recording:
 
     def __post_init__(self) -> None:
         for name in _ARRAYS:
-            object.__setattr__(self, name, np.asarray(getattr(self, name)))
+            object.__setattr__(self, name, as_array(getattr(self, name)))
         object.__setattr__(self, "actions", [Action(*each) for each in self.actions])
         features, logits = self.features, self.logits
         if not (features.ndim == logits.ndim == 2 and len(features) == len(logits)):
@@ -86,6 +88,9 @@ class Recording:
                 times.append(step)
                 starts.append(list(clearing.starts))
         steps = np.arange(len(self.logits)) if steps is None else np.asarray(steps)
+        require(
+            bool(np.isin(steps, range(len(self.logits))).all()), "steps must be of this recording"
+        )
         held = np.array(starts)[np.searchsorted(times, steps, "right") - 1]
         if delta is None:
             return self.means(held[..., 0], steps)
@@ -114,6 +119,7 @@ def record(model: Model, video: Video | Iterable[ArrayLike], length: int = 16) -
         "a stateful model's outputs depend on when it is cleared, so they cannot be replayed; "
         "give it to `evaluate` as model",
     )
+    require(not isinstance(video, str | os.PathLike), "for a file, give online.frames(path)")
     kept, latencies = (array.array("f"), array.array("f")), array.array("d")
     start, sizes = time.perf_counter(), set()
     frames = video.frames() if isinstance(video, Video) else video

@@ -1,7 +1,6 @@
 """Accuracy of the offline, streaming and online protocols. Each action is scored once."""
 
 import array
-import copy
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +13,7 @@ from vidpipe.errors import ScoresError, require
 from vidpipe.evaluation import metrics
 from vidpipe.loading.samplers import Dense, Draw, Sampler
 from vidpipe.online.boundaries import Boundaries
-from vidpipe.online.recognizer import Model, Recognizer, is_stateful, outputs_of
+from vidpipe.online.recognizer import Model, Recognizer, fresh_copy, is_stateful, outputs_of
 from vidpipe.online.recordings import Recording, record, require_classes, timed
 from vidpipe.online.sliding import windows
 from vidpipe.online.timelines import Action, Video
@@ -49,7 +48,7 @@ def evaluate(
     """
     require(boundaries != "true" or delta is None, "true boundaries need no two-fold aggregator")
     parts = []
-    for video in videos:
+    for video in listed(videos):
         require(
             isinstance(video, Video) == (model is not None),
             "give videos and a model, or recordings",
@@ -64,7 +63,8 @@ def evaluate(
     if len(latencies := np.concatenate([np.asarray(each.latencies) for each in parts])):
         median, slow = (1000 * np.percentile(latencies, [50, 95])).tolist()
         result["latency_ms"] = {"median": median, "p95": slow}
-        result["frames_per_second"] = len(latencies) / sum(each.seconds for each in parts)
+        seconds = sum(each.seconds for each in parts) or float(latencies.sum())
+        result["frames_per_second"] = len(latencies) / seconds
     return result
 
 
@@ -73,7 +73,8 @@ def evaluate_offline(
 ) -> Result:
     """The mean softmax over the sampler's views of each action: by default 5 of 16 frames."""
     sampler, parts = sampler or Dense(16, views=5), []
-    for video in videos:
+    for video in listed(videos):
+        require(isinstance(video, Video), "offline tests run the model, so they need videos")
         means = [_offline_scores(video, action, model, sampler) for action in video.actions]
         parts.append(_Scored(video.actions, video.unavailable, np.array(means)[:, None]))
     return {key: value for key, value in _result(parts).items() if key != "top1_by_share"}
@@ -90,6 +91,10 @@ def seen_unseen(results: Mapping[str, Mapping[str, Result | float]]) -> Result:
     seen = [row[source] for source, row in table.items()]
     unseen = [x for source, row in table.items() for name, x in row.items() if name != source]
     return {"seen": float(np.mean(seen)), "unseen": float(np.mean(unseen)), "table": table}
+
+
+def listed(videos: Any) -> Iterable[Any]:
+    return [videos] if isinstance(videos, Video | Recording) else videos
 
 
 def _checkpoints(actions: Sequence[Action]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -120,7 +125,7 @@ def _live(video: Video, model: Model, length: int, boundaries: Any, delta: int |
     active, spare, start = dict[int, Recognizer](), list[Recognizer](), time.perf_counter()
     for step, window in enumerate(timed(windows(video.frames(), length), latencies)):
         while waiting and waiting[-1][1].start == step:
-            free = shared or (spare.pop() if spare else Recognizer(copy.deepcopy(model)))
+            free = shared or (spare.pop() if spare else Recognizer(fresh_copy(model)))
             active[waiting.pop()[0]] = free
         common = shared.step(window) if shared else None
         for number, recognizer in list(active.items()):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidpipe.errors import BadClipError, SourceError, require
-from vidpipe.loading.crops import Crop, window_of
+from vidpipe.loading.crops import Crop, Window, window_of
 from vidpipe.loading.kinds import View, each_frame, each_picture
 from vidpipe.loading.samplers import require_counts
 from vidpipe.locations import Location, PathLike
@@ -56,7 +56,10 @@ def frames(
 ) -> Iterator[Array]:
     """Of a video file, or with `clip_id` of a stored clip. `fps` resamples a file."""
     if clip_id is None:
-        require(not isinstance(source, Store) and stream is None, "name a clip of the store")
+        require(
+            not isinstance(source, Store) and stream is None,
+            "a stream needs a store and a clip's id",
+        )
         require(fps is None or 0.01 <= fps <= 1000, f"fps is {fps}; use 0.01 to 1000")
         location = Location.of(source)  # type: ignore[arg-type]
         if location.size() is None:
@@ -70,14 +73,21 @@ def frames(
 def stored_frames(
     store: Store, clip_id: str, stream: str, indices: Iterable[int] | None, crop: Crop | None
 ) -> Iterator[Array]:
-    """`indices` never go back. Flow, which has one field fewer, repeats its last."""
+    """`indices` never go back. Flow at a step is the motion up to it: the next frame is unseen."""
     reader = store.reader(clip_id, stream)
     count = store.reader(clip_id, store.root).encoding.num_frames
     wanted = np.arange(count) if indices is None else np.fromiter(indices, np.int64)
-    wanted, repeats = np.unique(wanted.clip(0, reader.encoding.num_frames - 1), return_counts=True)
-    view = View(wanted, window_of(crop, reader.encoding.width, reader.encoding.height), False)
+    wanted, repeats = np.unique(
+        np.maximum(wanted - (count - reader.encoding.num_frames), 0), return_counts=True
+    )
+    view = View(wanted, _window(crop, reader.encoding.width, reader.encoding.height), False)
     arrays = each_frame(reader, view, store.stream(stream))
     return (array for array, times in zip(arrays, repeats, strict=True) for _ in range(times))
+
+
+def _window(crop: Crop | None, width: int, height: int) -> Window:
+    require(crop is None or getattr(crop, "views", 0) == 1, f"{crop!r} is not a single crop")
+    return window_of(crop, width, height)
 
 
 def _from_file(location: Location, crop: Crop | None, fps: float | None) -> Iterator[Array]:
@@ -85,7 +95,7 @@ def _from_file(location: Location, crop: Crop | None, fps: float | None) -> Iter
         with location.open() as file, open_video(file) as video:
             converter = video.converter(None)
             shown = video.frames if fps is None else at_rate(video, fps)
-            view = View(np.empty(0, np.int64), window_of(crop, video.width, video.height), False)
+            view = View(np.empty(0, np.int64), _window(crop, video.width, video.height), False)
             yield from each_picture((Decoded(frame, converter) for frame in shown), view)
     except BadClipError as error:
         raise BadClipError(f"{location}: {error}") from error

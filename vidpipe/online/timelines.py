@@ -99,8 +99,13 @@ def videos(
             if not trimmed and clip["id"] not in lacking:
                 pieces.append(_Piece(clip["id"], 0, clip["num_frames"]))
         count = len(label_set.classes)
-        result.append(Video(name, split, count, actions, unavailable, store, stream, crop, pieces))
+        own = split or next(filter(is_test, (x for clip in clips for x in clip["splits"])), None)
+        result.append(Video(name, own, count, actions, unavailable, store, stream, crop, pieces))
     return result
+
+
+def is_test(split: str) -> bool:
+    return split.rpartition("/")[2].startswith("test")
 
 
 def _by_video(clips: list[Row]) -> Iterator[tuple[str, list[Row]]]:

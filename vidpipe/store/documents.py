@@ -24,7 +24,9 @@ def parsing(store: Location, name: str) -> Iterator[None]:
     except MemoryError:
         raise
     except (*_MALFORMED, pa.ArrowException) as error:
-        raise DamagedError(f"{store}/{name} is damaged: {error}") from error
+        is_record = name.endswith(".json") or "/" not in name
+        remedy = "Delete it, and run the command that made it again. " * is_record
+        raise DamagedError(f"{store}/{name} is damaged: {error}. {remedy}".strip()) from error
 
 
 def read_json(store: Location, name: str) -> Any:

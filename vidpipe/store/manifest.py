@@ -1,5 +1,6 @@
 """The manifest: one row for each listed clip, and what describes the dataset as a whole."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vidpipe.errors import StoreError, UsageError
+from vidpipe.errors import DamagedError, StoreError, UsageError
 from vidpipe.locations import Location
 from vidpipe.records import UNLABELLED, Label, LabelSet
 from vidpipe.store.containment import require_contained
@@ -133,7 +134,6 @@ def read_marker(store: Location) -> dict[str, Any] | None:
             f"{store} has format version {marker['format_version']}, and this vidpipe reads "
             f"up to version {FORMAT_VERSION}. Upgrade vidpipe."
         )
-    require_contained(store, [MANIFEST, STAGING, ARCHIVES, WEIGHTS])
     return marker
 
 
@@ -142,6 +142,9 @@ def check_available(store: Location, dataset: str) -> None:
     # Listed first, since another command may be writing the marker just now.
     others = [x for x in store.sizes() if not (DRAFT_NAME.fullmatch(x) or LOCK_NAME.fullmatch(x))]
     marker = read_marker(store)
+    if marker is None and MANIFEST in others:  # a store that has lost its marker
+        with contextlib.suppress(DamagedError):
+            marker = marker_of(manifest) if (manifest := read_manifest(store)) else None
     if marker is None and others:
         raise StoreError(f"{store} is not empty and is not a vidpipe store. Name a new folder.")
     if marker is not None and marker.get("dataset") != dataset:
@@ -176,6 +179,7 @@ def write_manifest(store: Location, manifest: Manifest, previous: Manifest | Non
 
 def read_manifest(store: Location) -> Manifest | None:
     """None until a first ingest has finished."""
+    require_contained(store, [MANIFEST, STAGING, ARCHIVES, WEIGHTS])
     try:
         table = read_table(store, MANIFEST)
     except FileNotFoundError:

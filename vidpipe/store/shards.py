@@ -133,6 +133,8 @@ def read_index(store: Location, stream: str, shard: int) -> ShardIndex | None:
     except FileNotFoundError:
         return None
     with parsing(store, name):
+        if table["shard"][0].as_py() != shard:
+            raise ValueError("it is the index of another shard")
         return index_of(stream, table.to_pylist())
 
 

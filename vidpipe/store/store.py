@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vidpipe.errors import BadClipError, StoreError, UsageError
+from vidpipe.errors import BadClipError, StoreError, UsageError, require
 from vidpipe.locations import Location, PathLike
 from vidpipe.records import LabelSet
 from vidpipe.store.cache import DEFAULT_BYTES, Cache
@@ -47,7 +47,7 @@ class Store:
         if read_marker(self.location) is None:
             raise StoreError(
                 f"{self.location} is not a vidpipe store: it has no {MARKER} of vidpipe's. "
-                "`vidpipe ingest` makes a store."
+                "`vidpipe ingest` makes a store, or writes that file again."
             )
         contents = read_manifest(self.location)
         if contents is None:
@@ -121,7 +121,8 @@ class Store:
         listed = self.contents.rows(split)
         ids = self.manifest["id"].take(listed).combine_chunks()
         if only is not None:
-            wanted = pa.array([only] if isinstance(only, str) else list(only), pa.string())
+            wanted = pa.array([only] if isinstance(only, str) else map(str, only), pa.string())
+            require(len(wanted) > 0, "ids is empty")
             if len(others := wanted.filter(pc.invert(pc.is_in(wanted, ids)))):
                 raise UsageError(f"{split or self.location} lists no clip {others[0].as_py()!r}")
             is_wanted = pc.is_in(ids, wanted).to_numpy(zero_copy_only=False)

@@ -25,7 +25,9 @@ _MIN_SPEED = 0.25
 _SKELETON_SIDE = 256
 
 
-def drawn(sample: Mapping[str, Any], streams: Mapping[str, Stream]) -> dict[str, Frames]:
+def drawn(
+    sample: Mapping[str, Any], streams: Mapping[str, Stream], aligned: bool = False
+) -> dict[str, Frames]:
     """By caption. Pictures are left as they are. Flow lies over the picture that it belongs to."""
     tiles, frames = {}, sample.get("frames_by_stream", {})
     for key, stream in streams.items():
@@ -40,7 +42,7 @@ def drawn(sample: Mapping[str, Any], streams: Mapping[str, Stream]) -> dict[str,
             pictures, gain = _flow(sample[key], next(alike, None))
             tiles[f"{key} (arrows x{gain:g})"] = pictures
         elif stream.kind == "skeleton":
-            tiles[f"{key} (left is blue)"] = _skeletons(sample[key], stream.recipe)
+            tiles[f"{key} (left is blue)"] = _skeletons(sample[key], stream.recipe, aligned)
         else:
             tiles[key] = sample[key]
     return tiles
@@ -66,14 +68,12 @@ def _flow(flows: Flow, under: Frames | None) -> tuple[Frames, float]:
     return pictures, gain
 
 
-def _skeletons(clip: NDArray[np.float32], recipe: Mapping[str, Any]) -> Frames:
+def _skeletons(clip: NDArray[np.float32], recipe: Mapping[str, Any], aligned: bool) -> Frames:
     """Seen from the sensor, or from the front once aligned. All frames share one scale."""
     pictures = np.full((len(clip), _SKELETON_SIDE, _SKELETON_SIDE, 3), 24, np.uint8)
     if not (present := body_mask(clip)).any():
         return pictures
-    base, middle = recipe["spine"]
-    spine = np.abs(clip[present][0, middle] - clip[present][0, base])
-    flat = clip[..., [0, 2 if spine[2] > 100 * spine[1] else 1]] * (1, -1)
+    flat = clip[..., [0, 2 if aligned else 1]] * (1, -1)
     low, high = flat[present].min(axis=(0, 1)), flat[present].max(axis=(0, 1))
     scale = 0.85 * _SKELETON_SIDE / max((high - low).max(), 1e-6)
     points = np.rint((flat - (low + high) / 2) * scale + _SKELETON_SIDE / 2).astype(int)
@@ -107,7 +107,8 @@ def joined(pictures: Sequence[Picture], *, axis: int, gap: int = 0) -> Picture:
 
 
 def caption(text: str, scale: float) -> Picture:
-    font, text = cv2.FONT_HERSHEY_SIMPLEX, text[:200]
+    """What the font may lack is written as its code."""
+    font, text = cv2.FONT_HERSHEY_SIMPLEX, text.encode("ascii", "backslashreplace").decode()[:200]
     (width, _), _ = cv2.getTextSize(text, font, scale, 1)
     band = np.full((round(52 * scale), width + GAP, 3), 255, np.uint8)
     cv2.putText(band, text, (0, round(38 * scale)), font, scale, (0, 0, 0), 1, cv2.LINE_AA)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vidpipe.build.derive import derive
 from vidpipe.build.layout import lay_out
-from vidpipe.build.packing import mark_lost
+from vidpipe.build.packing import mark_lost, usable_index
 from vidpipe.build.planning import child_entries, parent_index, plan_for
 from vidpipe.build.recipes import recorded_recipe, recorded_root_recipe
 from vidpipe.build.revising import stored_source, stored_span
@@ -15,13 +15,13 @@ from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
 from vidpipe.datasets.names import base_name
 from vidpipe.datasets.tree import Tree
-from vidpipe.errors import SourceError, StoreError
+from vidpipe.errors import SourceError, StoreError, UsageError
 from vidpipe.locations import Location, PathLike
 from vidpipe.records import Clip, SourceFile
 from vidpipe.store.manifest import Manifest, label_column, label_of, write_manifest
 from vidpipe.store.shards import Entry
 from vidpipe.store.store import Store
-from vidpipe.store.streams import STAGING
+from vidpipe.store.streams import STAGING, Stream, write_stream
 from vidpipe.store.writing import remove, remove_folder
 from vidpipe.tools.shard_checks import Damage
 
@@ -45,7 +45,7 @@ def mend(
                 else:
                     _mend_derived(store, runner, name, own, files)
                 store.refresh()
-        except (StoreError, SourceError) as error:
+        except (StoreError, SourceError, UsageError) as error:
             obstacles.append(f"{name} was not repaired: {error}")
     if store.root in store.streams and store.state(store.root) == "ready":
         remove_folder(store.location, STAGING)
@@ -58,8 +58,9 @@ def _mend_derived(
     stream = store.streams[name]
     parent, recipe = store.stream(stream.parent or "").name, recorded_recipe(stream)
     plan_for(store, name, recipe, parent, overwrite=False)  # fails if an ancestor is beyond repair
+    is_ready = store.state(name) == "ready"
+    store.streams[name] = _reopened(store.location, stream, damage)
     for each in damage:
-        is_ready = store.state(name) == "ready"
         wanted = child_entries(stream, parent_index(store.location, parent, each.shard))
         _mark(store.location, each, wanted if is_ready else [])
     for path in files:
@@ -82,14 +83,17 @@ def _mend_root(
     unpacker = Unpacker(Staging(location, tree.root, recorded_root_recipe(stream)), runner, None)
     lost = {x for each in damage for x in each.clips}
     lost.update(clip.id for each in damage if not each.index for clip in shards[each.shard])
+    for each in damage:  # so that an ingest knows of them too, should the source not turn up
+        if each.clips and (index := usable_index(location, stream.name, each.shard)):
+            mark_lost(location, stream.name, each.shard, index, each.clips)
     if lost:
         tree = _find_sources(shards, lost, tree, unpacker)
-    names = list(store.label_sets)
+    names, reopened = list(store.label_sets), _reopened(location, stream, damage)
     for each in damage:
         _mark(location, each, root_entries(unpacker.staging, shards[each.shard], names))
     for path in files:
         remove(location, path)
-    mended, _, _ = build_root(unpacker, tree, stream, shards, names, ())
+    mended, _, _ = build_root(unpacker, tree, reopened, shards, names, ())
     assert mended.commit and stream.commit
     if mended.commit.ok != stream.commit.ok:
         raise StoreError("a source no longer decodes. Run the store's `vidpipe ingest` again.")
@@ -97,12 +101,22 @@ def _mend_root(
     write_manifest(location, Manifest(store.manifest, revised), store.contents)
 
 
+def _reopened(store: Location, stream: Stream, damage: Sequence[Damage]) -> Stream:
+    """No child may be made from a marked index."""
+    if damage:
+        write_stream(store, stream := dataclasses.replace(stream, commit=None))
+    return stream
+
+
 def _mark(store: Location, damage: Damage, wanted: Sequence[Entry]) -> None:
-    """`wanted` has the inputs that an index rebuilt from the catalog lacks."""
+    """With no samples, the shard is packed again. `wanted` has the inputs that a catalog lacks."""
     if (index := damage.index) is None:
         return
     inputs = {entry.id: entry.input for entry in wanted}
-    entries = [dataclasses.replace(x, input=x.input or inputs.get(x.id, "")) for x in index.entries]
+    entries = [
+        dataclasses.replace(x, input=x.input or inputs.get(x.id, ""), sample="")
+        for x in index.entries
+    ]
     size = store.size(f"{damage.stream}/{index.tar}") if index.tar else 0
     if size is None:  # the whole tar is gone, so only the failures are worth keeping
         entries = [entry for entry in entries if entry.member is None]
@@ -139,8 +153,8 @@ def _find_sources(
             return tree
     clips, n = wanted[found.index(None)]
     raise SourceError(
-        f"the source of {clips[n].id} is not under {tree}, or has changed. Give the download with "
-        "--source, or run the store's `vidpipe ingest` again."
+        f"{tree} holds no single, unchanged source of {clips[n].id}. Give the download with "
+        "--source, or run `vidpipe ingest` again; if the file is gone for good, with --overwrite."
     )
 
 

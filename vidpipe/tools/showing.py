@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from vidpipe.errors import require
 from vidpipe.evaluation.evaluating import as_array
@@ -15,6 +16,7 @@ from vidpipe.loading.samplers import Dense, Sampler, Uniform
 from vidpipe.locations import PathLike
 from vidpipe.media.encode import write_for_browsers
 from vidpipe.media.pixels import Picture, fit_short_side
+from vidpipe.store.manifest import label_column
 from vidpipe.store.store import Store, open_store
 from vidpipe.store.writing import output_file
 from vidpipe.tools import drawing
@@ -67,7 +69,9 @@ def preview_clip(
     if not _is_png(output):
         sampler = Dense(min(count, _MAX_VIDEO_FRAMES))
     dataset = one_clip(store, clip_id, streams, sampler, flip)
-    preview_sample(dataset, dataset[0], output, overwrite=overwrite)
+    sample = dataset[0]
+    require(sample["flipped"] == flip, f"{clip_id} is never flipped: its mirror image has no class")
+    preview_sample(dataset, sample, output, overwrite=overwrite)
 
 
 def preview_sample(
@@ -80,12 +84,18 @@ def preview_sample(
 ) -> None:
     """Draws a sample of the dataset, or item `index` of a batch, before `normalize`."""
     target = output_file(output, _ENDINGS, overwrite)
+    is_sample = isinstance(dataset, ClipDataset) and isinstance(sample, Mapping)
+    require(is_sample, "give a ClipDataset, and a sample or batch of it")
     own = dict(sample) if isinstance(sample["id"], str) else _item(dataset, sample, index)
+    own |= {key: np.asarray(own[key]) for key in dataset.outputs}
     streams = {key: each.stream for key, each in dataset.outputs.items()}
     for key, stream in streams.items():
         is_raw = stream.kind in ("flow", "skeleton") or own[key].dtype == np.uint8
         require(is_raw, f"{key} is not uint8. Give the batch as it was before `normalize`.")
-    tiles, frames = drawing.drawn(own, streams), own.get("frames_by_stream", {})
+    tiles, frames = (
+        drawing.drawn(own, streams, dataset.align_skeleton),
+        own.get("frames_by_stream", {}),
+    )
     title = f"{own['id']}: {label_text(dataset, own)}{', flipped' * bool(own['flipped'])}"
     with target as file:
         if _is_png(output):
@@ -99,16 +109,26 @@ def preview_sample(
             file.write(drawing.png(drawing.sheet(title, rows)))
         else:
             fps = dataset.store.reader(own["id"], dataset.store.root).encoding.fps
-            stride = np.diff(own["frames"]).mean() if len(own["frames"]) > 1 else 1
+            longest = max(frames.values(), key=len, default=own["frames"])
+            stride = np.diff(longest).mean() if len(longest) > 1 else 1
             write_for_browsers(_side_by_side(title, tiles), file, max(fps / max(stride, 1), 2))
 
 
 def label_text(dataset: ClipDataset, sample: Sample) -> str:
-    label = sample["label"]
-    labels = (
-        np.flatnonzero(label > 0) if dataset.label_set.multi_label else [label] * int(label >= 0)
-    )
-    return ", ".join(dataset.classes[each] for each in labels) or "unlabelled"
+    """Of an untrimmed clip: the classes of the actions within the sample's frames."""
+    store, label_set, labels = dataset.store, dataset.label_set, np.atleast_1d(sample["label"])
+    if "actions" in store.manifest.column_names:
+        is_shown = (pc.field("clip") == sample["id"]) & (
+            pc.field("end_frame") > min(sample["frames"])
+        )
+        shown = store.actions.filter(is_shown & (pc.field("start_frame") <= max(sample["frames"])))
+        labels = shown[label_column(list(store.label_sets.values()), label_set)].to_numpy()
+        if not len(labels):
+            return "background"
+        labels = np.take(label_set.mirror, labels[labels >= 0]) if sample["flipped"] else labels
+    elif label_set.multi_label:
+        labels = np.flatnonzero(labels > 0)
+    return ", ".join(dict.fromkeys(dataset.classes[x] for x in labels if x >= 0)) or "unlabelled"
 
 
 def _is_png(output: PathLike) -> bool:

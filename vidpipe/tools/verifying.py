@@ -126,7 +126,7 @@ def _records(store: Store) -> Iterator[Finding]:
         yield Finding("record", MARKER, problem)
     for name in (each for each in stream_folders(location) if each not in store.streams):
         if name == store.root or any(map(OWN_FILE.fullmatch, location.sizes(name))):
-            problem = f"it is missing. Run the stream's command again, or `vidpipe remove {name}`."
+            problem = "it is missing. Run the command that made the stream again."
             yield Finding("record", f"{name}/{RECORD}", problem)
     if not location.exists(store.root):
         yield Finding("record", store.root, "it is missing. Run `vidpipe ingest` again.")
