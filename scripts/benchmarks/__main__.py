@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    extrapolation,
     flow_quality,
     ingesting,
     loader,

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 import pyarrow.compute as pc
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from vidpipe.datasets.cards import card
 from vidpipe.locations import PathLike
