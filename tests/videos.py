@@ -55,13 +55,14 @@ def write_video(
     defaults = {"crf": "10", "preset": "veryfast"} if codec == "libx264" else {}
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, Fraction(fps), defaults | (options or {}))
-        stream.pix_fmt = pix_fmt
+        coder = stream.codec_context
+        coder.pix_fmt = pix_fmt
         if codec != "libx264":
-            stream.bit_rate = 2_000_000
+            coder.bit_rate = 2_000_000
         if rotation:
             stream.set_display_rotation(*rotation)
         if milliseconds is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            coder.time_base = Fraction(1, 1000)
         for index, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             if colour:
@@ -69,10 +70,10 @@ def write_video(
                     format=pix_fmt, dst_colorspace=colour[0], dst_color_range=colour[1]
                 )
             if index == 0:
-                stream.width, stream.height = frame.width, frame.height
+                coder.width, coder.height = frame.width, frame.height
                 if colour:
-                    stream.codec_context.colorspace = frame.colorspace
-                    stream.codec_context.color_range = frame.color_range
+                    coder.colorspace = frame.colorspace
+                    coder.color_range = frame.color_range
             if milliseconds is not None:
                 frame.pts, frame.time_base = milliseconds[index], Fraction(1, 1000)
             container.mux(stream.encode(frame))
@@ -106,7 +107,7 @@ def write_audio(path):
 def decode(video):
     """A plain sequential decode of a path or of bytes, turned upright."""
     file = io.BytesIO(video) if isinstance(video, bytes) else str(video)
-    with av.open(file, metadata_errors="ignore") as container:
+    with av.open(file) as container:
         frames = container.decode(video=0)
         return np.stack([np.rot90(f.to_ndarray(format="rgb24"), f.rotation // 90) for f in frames])
 

@@ -33,7 +33,7 @@ def with_decord(path: Path, frames: list[int]) -> Sequence[np.ndarray]:
 
 def with_pyav(path: Path, frames: list[int]) -> Sequence[np.ndarray]:
     """Seeks, trusts the timestamps, and converts only the wanted frames."""
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with av.open(str(path)) as container:
         stream, found = container.streams.video[0], []
         stream.codec_context.thread_count = 1
         ticks, start = 1 / (stream.average_rate * stream.time_base), stream.start_time or 0

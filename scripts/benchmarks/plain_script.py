@@ -77,7 +77,7 @@ def lossless_x264(pictures: Iterable[np.ndarray], layout: str = "gray") -> io.By
         )
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))
         container.mux(stream.encode())
     return file

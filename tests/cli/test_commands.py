@@ -72,7 +72,11 @@ def test_one_video_renders_to_a_file_that_browsers_play(cli, tmp_path):
     assert cli("render-aff", "in.mp4", "-o", "out.mp4").exit_code == 0
     with av.open(str(tmp_path / "out.mp4")) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.profile, stream.pix_fmt) == ("h264", "High", "yuv420p")
+        assert (stream.name, stream.profile, stream.codec_context.pix_fmt) == (
+            "h264",
+            "High",
+            "yuv420p",
+        )
         assert (stream.frames, stream.average_rate) == (13, 12)
     dots = decode(tmp_path / "out.mp4")[..., 0].astype("float32")
     assert cv2.phaseCorrelate(dots[5], dots[6])[0] == pytest.approx((3, -2), abs=0.3)

@@ -24,9 +24,7 @@ def open_container(file: IO[bytes]) -> Iterator[InputContainer]:
     file.seek(0)
     try:
         options = {"format_whitelist": _DEMUXERS}
-        container = watch.call(
-            lambda: av.open(file, "r", container_options=options, metadata_errors="ignore")
-        )
+        container = watch.call(lambda: av.open(file, "r", container_options=options))
     except av.error.MemoryError:
         raise
     except av.FFmpegError as error:

@@ -66,9 +66,10 @@ class VideoWriter:
         codec = "libx264rgb" if frame.format.is_rgb else self.codec
         stream = self._container.add_stream(codec, self._rate, self._options)
         assert isinstance(stream, VideoStream)
-        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
-        stream.codec_context.thread_count = 1  # the bytes depend on it
-        copy_colour_tags(frame, stream.codec_context)
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = frame.width, frame.height, frame.format.name
+        coder.thread_count = 1  # the bytes depend on it
+        copy_colour_tags(frame, coder)
         return stream
 
     def close(self) -> None:

@@ -26,7 +26,7 @@ def decode_packets(encoding: Encoding, packets: Iterable[Packet]) -> Iterator[Vi
     for index, data in packets:
         # Decoders read a little past the end, so the bytes go into a packet's padded buffer.
         packet = av.Packet(len(data))
-        packet.update(data)  # type: ignore[arg-type]
+        packet.update(data)
         packet.pts = index
         yield from decoder.decode(packet)
     yield from decoder.decode(None)

@@ -89,7 +89,7 @@ def open_video(file: IO[bytes], from_seconds: float = 0) -> Iterator[SourceVideo
     """The frames begin at or before `from_seconds`."""
     with open_container(file) as container:
         stream = video_stream(container)
-        fps = exact_rate(stream.average_rate or stream.guessed_rate or 25)
+        fps = exact_rate(float(stream.average_rate or stream.guessed_rate or 25))
         video = SourceVideo(_decode(container, stream), fps)
         origin = video.first_timestamp
         # Only these containers index their keyframes by true time.
@@ -98,10 +98,10 @@ def open_video(file: IO[bytes], from_seconds: float = 0) -> Iterator[SourceVideo
             yield video
             return
         with suppress(BadClipError, av.FFmpegError):
-            assert stream.time_base is not None
             container.seek(int((origin + from_seconds - 1) / stream.time_base), stream=stream)
             video = SourceVideo(_decode(container, stream), fps, origin)
-        if video.origin_seconds is not None and video.first_timestamp <= origin + from_seconds:
+        first = None if video.origin_seconds is None else video.first_timestamp
+        if first is not None and first <= origin + from_seconds:
             yield video
             return
     with open_video(file) as video:
