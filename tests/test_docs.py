@@ -103,3 +103,13 @@ def test_links_lead_somewhere():
 def test_every_public_name_is_in_the_api_page():
     text = (ROOT / "docs/api.md").read_text()
     assert [name for name in vidpipe.__all__ if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/jobs.md", "docs/preview.md"])
+def test_the_commands_run(page, template, tmp_path, cli):
+    shutil.copytree(template, tmp_path, dirs_exist_ok=True)
+    text = (ROOT / page).read_text()
+    lines = re.findall(r"^vidpipe ([a-z-]+ (?:ucf|-)[^#\n]*)", text, re.MULTILINE)
+    assert lines
+    for line in lines:
+        assert cli(*line.replace("~/Downloads", "download").split()).exit_code == 0, line

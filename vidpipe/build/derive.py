@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 
 from vidpipe.build.attempts import Attempts
-from vidpipe.build.estimating import require_room_for
+from vidpipe.build.estimating import require_room_for_plan
 from vidpipe.build.flow_methods import gpu_workers
 from vidpipe.build.packing import forget_failed_shards, update_shard, written
 from vidpipe.build.planning import Plan, child_entries, parent_index
@@ -26,7 +26,7 @@ def derive(plan: Plan, runner: Runner) -> None:
         choose_workers(plan, runner)
         runner.check()
         if not runner.keep_going:
-            require_room_for(plan, runner)
+            require_room_for_plan(plan, runner)
     chain[plan.start :] = [dataclasses.replace(each, commit=None) for each in plan.pending]
     for each in chain[plan.start :]:
         write_stream(store, each)

@@ -1,6 +1,7 @@
 """The time and disk that a job will take, from excerpts of a few clips."""
 
 import functools
+import os
 import shutil
 import tempfile
 import time
@@ -10,14 +11,18 @@ from typing import Any
 import numpy as np
 
 from vidpipe.build.flow_methods import weights_path
+from vidpipe.build.opening import Opener
 from vidpipe.build.packing import written
 from vidpipe.build.planning import Plan, parent_index
+from vidpipe.build.preparing import prepare
 from vidpipe.build.recipes import recorded_recipe
 from vidpipe.build.runner import Runner
+from vidpipe.build.staging import Staging
 from vidpipe.errors import JobError
 from vidpipe.fields import Field
 from vidpipe.locations import Location
 from vidpipe.media.pixels import Picture
+from vidpipe.records import Clip, SourceFile
 from vidpipe.store.members import MemberReader
 from vidpipe.store.shards import Entry, Member
 from vidpipe.store.streams import Stream
@@ -29,6 +34,8 @@ Estimate = dict[str, Any]
 _CLIPS = 12
 _LENGTHS = (3, 9, *[49] * _CLIPS)  # the first only warms up, and the second suits slow methods
 _MAX_SECONDS = 10
+_SAMPLED_FILES = 8
+_MAX_GROWTH = 10  # of a source file, when it is encoded for seeking
 _MAX_BYTES_PER_PIXEL = 5
 _TAR_BYTES_PER_CLIP = 4096  # headers, padding, label and packet table
 
@@ -46,11 +53,30 @@ def require_room(store: Location, size_bytes: float) -> None:
         )
 
 
-def require_room_for(plan: Plan, runner: Runner) -> None:
+def require_room_for_plan(plan: Plan, runner: Runner) -> None:
     """Samples only if the worst case would not fit."""
     worst = _MAX_BYTES_PER_PIXEL * sum(plan.to_make(stream).pixels for stream in plan.pending)
     if (free := free_bytes(plan.store)) is not None and worst > free:
         require_room(plan.store, estimate(plan, runner, plan.store)["size_bytes"])
+
+
+def require_room_for_clips(staging: Staging, runner: Runner, clips: Sequence[Clip]) -> None:
+    """If in doubt, prepares a few whole files to learn how much smaller or larger they get."""
+    whole = [clip.source for clip in clips if clip.source and not clip.span]
+    total, free = sum(file.size_bytes for file in whole), free_bytes(staging.store)
+    if free is not None and _MAX_GROWTH * total > free:
+        files = whole[:: -(-len(whole) // _SAMPLED_FILES)]
+        stored = runner.run_here(functools.partial(_stored_bytes, staging, files))
+        require_room(staging.store, total * stored / (sum(x.size_bytes for x in files) or 1))
+
+
+def _stored_bytes(staging: Staging, files: Sequence[SourceFile]) -> int:
+    prepared = (
+        prepare(staging.recipe, Opener(staging.source, file), [None], tempfile.TemporaryFile)
+        for file in files
+    )
+    results = (result for each in prepared for _, result in each)
+    return sum(result[0].seek(0, os.SEEK_END) for result in results if isinstance(result, tuple))
 
 
 def estimate(plan: Plan, runner: Runner, weights: Location) -> Estimate:

@@ -3,15 +3,13 @@
 import dataclasses
 import functools
 import json
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from tempfile import TemporaryFile
 
 import pyarrow as pa
 
 from vidpipe.build.attempts import Attempts
 from vidpipe.build.cluster import Needed
-from vidpipe.build.estimating import free_bytes, require_room
+from vidpipe.build.estimating import require_room, require_room_for_clips
 from vidpipe.build.opening import Opener
 from vidpipe.build.packing import (
     copied,
@@ -22,7 +20,7 @@ from vidpipe.build.packing import (
     usable_index,
 )
 from vidpipe.build.preparing import prepare
-from vidpipe.build.runner import Runner, Task
+from vidpipe.build.runner import Task
 from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
 from vidpipe.datasets.tree import Tree
@@ -31,9 +29,6 @@ from vidpipe.packets import Result
 from vidpipe.records import Clip, SourceFile, Span
 from vidpipe.store.shards import Entry
 from vidpipe.store.streams import STAGING, Stream, commit_stream, write_stream
-
-_MAX_GROWTH = 10
-_SAMPLED_FILES = 8
 
 
 def build_root(
@@ -46,24 +41,13 @@ def build_root(
 ) -> tuple[Stream, pa.Table, set[str]]:
     """Returns the committed stream, its catalog, and those of `keep` whose new source failed."""
     staging, runner, store = unpacker.staging, unpacker.runner, unpacker.staging.store
-    sizes, pending, new = store.sizes(stream.name), [], []
-
-    def survey(shard: int) -> tuple[bool, list[Clip], int]:
-        index = usable_index(store, stream.name, shard, sizes)
-        entries = root_entries(staging, shards[shard], label_sets)
-        stored = {(each.id, each.input): each.member for each in index.entries} if index else {}
-        pairs = zip(shards[shard], entries, strict=True)
-        clips = [clip for clip, entry in pairs if (entry.id, entry.input) not in stored]
-        return is_current(index, entries), clips, sum(map(bool, stored.values()))
-
-    for shard, (is_done, clips, usable) in zip(shards, store.map(survey, shards), strict=True):
-        pending += [] if is_done else [shard]
-        new += clips
-        runner.attempts.succeeded += usable
+    pending, new, num_stored = _survey(staging, shards, label_sets)
+    runner.attempts.succeeded += num_stored
     loose = [clip for clip in new if not _source(clip).archive]
     if pending:
         runner.check(*(Needed(staging.source, _source(clip).path) for clip in loose[:1]))
-        _require_room(staging, runner, loose)
+    if not runner.keep_going:
+        require_room_for_clips(staging, runner, loose)
     staged = _stage(unpacker, tree, [x for x in new if x.span or _source(x).archive])
     if not runner.keep_going:
         require_room(store, sum(entry.member.size for entry in staged.values() if entry.member))
@@ -82,20 +66,26 @@ def build_root(
     return *commit_stream(store, stream, list(shards), None), runner.attempts.kept
 
 
-def _require_room(staging: Staging, runner: Runner, clips: Sequence[Clip]) -> None:
-    """If in doubt, prepares a few whole files to learn how much smaller or larger they get."""
-    whole = [clip for clip in clips if not clip.span]
-    total, free = sum(_source(clip).size_bytes for clip in whole), free_bytes(staging.store)
-    if not runner.keep_going and free is not None and _MAX_GROWTH * total > free:
-        files = [_source(clip) for clip in whole[:: -(-len(whole) // _SAMPLED_FILES)]]
-        stored = runner.run_here(functools.partial(_stored_bytes, staging, files))
-        require_room(staging.store, total * stored / (sum(x.size_bytes for x in files) or 1))
+def _survey(
+    staging: Staging, shards: Mapping[int, Sequence[Clip]], label_sets: Sequence[str]
+) -> tuple[list[int], list[Clip], int]:
+    """The shards that need work, the clips to make, and how many usable ones are stored."""
+    store, stream = staging.store, staging.recipe.stream
+    sizes, pending, new, num_stored = store.sizes(stream), [], [], 0
 
+    def compare(shard: int) -> tuple[bool, list[Clip], int]:
+        index = usable_index(store, stream, shard, sizes)
+        entries = root_entries(staging, shards[shard], label_sets)
+        stored = {(each.id, each.input): each.member for each in index.entries} if index else {}
+        pairs = zip(shards[shard], entries, strict=True)
+        clips = [clip for clip, entry in pairs if (entry.id, entry.input) not in stored]
+        return is_current(index, entries), clips, sum(map(bool, stored.values()))
 
-def _stored_bytes(staging: Staging, files: Sequence[SourceFile]) -> int:
-    openers = (Opener(staging.source, file) for file in files)
-    results = (x for one in openers for _, x in prepare(staging.recipe, one, [None], TemporaryFile))
-    return sum(result[0].seek(0, os.SEEK_END) for result in results if isinstance(result, tuple))
+    for shard, (is_done, clips, count) in zip(shards, store.map(compare, shards), strict=True):
+        pending += [] if is_done else [shard]
+        new += clips
+        num_stored += count
+    return pending, new, num_stored
 
 
 def _source(clip: Clip) -> SourceFile:
