@@ -108,9 +108,10 @@ def test_a_cut_off_file_is_not_taken_for_a_shorter_clip(tmp_path, name, share):
         pass
 
 
-def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+def test_metadata_that_is_not_utf_8_does_no_harm(tmp_path):
     path = write_video(tmp_path / "source/a/x.avi", barcodes(5), codec="mpeg4")
-    assert b"ISFT" in (data := path.read_bytes())
+    data = path.read_bytes()
+    assert b"Lavf" in data[data.index(b"ISFT") :][:12]
     path.write_bytes(data.replace(b"Lavf", "éèàü".encode("latin-1")))
     assert read_barcodes(ingest_folder(tmp_path / "source").read("a/x")) == list(range(5))
 

@@ -39,7 +39,7 @@ def serve() -> None:
     watch.report = functools.partial(_enter_source, channel)
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
     threading.Thread(target=_beat, args=[channel], daemon=True).start()
-    importlib.import_module("vidpipe.build.packing")  # every task needs it, and none has come yet
+    importlib.import_module("vidpipe.build.derive")  # most of what tasks need, before one has come
     watch.report(None)
     while True:
         task, watch.suspects = requests.get()

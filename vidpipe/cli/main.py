@@ -80,6 +80,7 @@ def ingest(as_json: bool, strict: bool, **arguments: Any) -> None:
     csv, or MODULE:FUNCTION. SOURCE is a folder or an archive, by default the current folder. STORE
     defaults to ./DATASET.vidpipe.
     """
+    options.start_a_worker(arguments)
     show(vidpipe.ingest(**arguments), as_json=as_json, strict=strict)
 
 

@@ -98,6 +98,7 @@ def _run(
             raise UsageError(f"{store} is a file, not a store. To work on it, add -o and a name.")
         options.drop(arguments, ["short_side"], "without -o")
         flags = {key: arguments.pop(key) for key in ("as_json", "strict")}
+        options.start_a_worker(arguments)
         options.show(getattr(vidpipe, on_store)(store, **arguments), **flags)
     elif store is None:
         raise UsageError("-o needs a VIDEO")

@@ -75,6 +75,15 @@ job_options = together(
 )
 
 
+def start_a_worker(arguments: dict[str, Any]) -> None:
+    """It imports its libraries while this process does, which a small job mostly waits for."""
+    if arguments["workers"] != 0 and arguments["client"] is None and not arguments["dry_run"]:
+        from vidpipe.build import sandbox
+
+        sandbox.start_early(1)
+        click.get_current_context().call_on_close(sandbox.close_idle)
+
+
 def show_report(report: dict[str, Any], as_text: Callable[[Any], str], as_json: bool) -> None:
     click.echo(json.dumps(report, indent=2) if as_json else as_text(report))
 
