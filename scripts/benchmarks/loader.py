@@ -117,7 +117,7 @@ def enlarged(store: vidpipe.Store, count: int) -> str:
     manifest = manifest.set_column(manifest.column_names.index("splits"), "splits", splits)
     order = np.random.default_rng(0).permutation(count)
     write_table(store.location, store.stream("rgb").catalog_path, catalog.take(order))
-    write_manifest(store.location, Manifest(manifest, store.contents.description))
+    write_manifest(store.location, Manifest(manifest, store.contents.description), None)
     return store.location.url
 
 
