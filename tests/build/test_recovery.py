@@ -8,7 +8,7 @@ import pytest
 
 import vidpipe
 from tests.stores import first_codes, flip_bit, ingest_into, snapshot, stored_files, write_text
-from tests.videos import HERE, write_clip
+from tests.videos import HERE, read_barcodes, write_clip
 
 
 @pytest.fixture
@@ -66,6 +66,53 @@ def test_a_damaged_clip_whose_source_is_gone_can_be_let_go(ingest, source):
     with pytest.raises(vidpipe.StoreError, match="would drop 1"):
         ingest()
     assert len(first_codes(ingest(overwrite=True))) == 5 and vidpipe.verify(store, **HERE)["ok"]
+
+
+def rot(path):
+    """Spoils a file, and leaves its size and time. Returns a backup."""
+    backup = shutil.copy2(path, path.parents[2] / "backup")
+    path.write_bytes(bytes(path.stat().st_size))
+    shutil.copystat(backup, path)
+    return backup
+
+
+@pytest.mark.parametrize("change", ["split", "extension", "index", "manifest"])
+def test_a_clip_that_cannot_be_made_anew_is_not_lost_unasked(source, tmp_path, change):
+    rows = [f"{path.relative_to(source)},{path.parent.name}" for path in sorted(source.glob("*/*"))]
+    write_text(source / "train.csv", "path,label", *rows)
+    dataset = "folder" if change == "extension" else "csv"
+    store = ingest_into(tmp_path, dataset, source)
+    codes, tars = first_codes(store), {path: path.read_bytes() for path in tmp_path.rglob("*.tar")}
+    backup = rot(path := source / "a/0.mp4")
+    if change == "split":
+        write_text(source / "train.csv", "path,label", *rows[1:])
+        write_text(source / "test.csv", "path,label", rows[0])
+    elif change == "extension":
+        path.unlink()
+        (path := path.with_suffix(".mov")).write_bytes(b"junk")
+    elif change == "index":
+        for index in tmp_path.glob("store/rgb/0*.parquet"):
+            index.unlink()
+    else:
+        (tmp_path / "store/manifest.parquet").unlink()
+        path.write_bytes(b"junk")
+    with pytest.raises(vidpipe.StoreError, match=r"made anew and cannot be, such as a/0.*: not a"):
+        ingest_into(tmp_path, dataset, source)
+    assert all(tar.read_bytes() == data for tar, data in tars.items())
+    shutil.copy2(backup, path)
+    assert first_codes(ingest_into(tmp_path, dataset, source)) == codes
+
+
+def test_a_repair_from_a_rotten_source_leaves_the_other_clips_readable(ingest, source):
+    codes = first_codes(store := ingest())
+    flip_bit(store.shard_urls(None)[0], 1400)
+    (lost,) = vidpipe.verify(store, **HERE)["findings"][0]["clips"]
+    rot(source / f"{lost}.mp4")
+    assert "--overwrite" in vidpipe.verify(store, repair=True, **HERE)["notes"][0]
+    del codes[lost]
+    reopened = vidpipe.open(store.location.url)
+    assert {x: read_barcodes(reopened.read(x, "rgb", [0]))[0] for x in codes} == codes
+    assert first_codes(ingest(overwrite=True)) == codes and vidpipe.verify(store, **HERE)["ok"]
 
 
 def test_overwrite_tries_failed_clips_again(tmp_path):

@@ -129,8 +129,9 @@ def _build(
     else:
         unpacker.claim_store()
         names = [label_set.name for label_set in revision.listing.label_sets]
+        shards = lay_out(present, revision.shards)
         stream, catalog, kept = build_root(
-            unpacker, tree, stream, lay_out(present, revision.shards), names, revision.fallbacks
+            unpacker, tree, stream, shards, names, keep=revision.fallbacks, guarded=revision.guarded
         )
     listing = with_fallbacks(revision, kept)
     description = Description(

@@ -30,6 +30,8 @@ class Revision(NamedTuple):
     """The shards that clips keep."""
     fallbacks: dict[str, SourceFile]
     """Stored clips whose source has changed, with what it was, in case it is now unreadable."""
+    guarded: set[str]
+    """The other stored clips. If one must be made anew and fails, the ingest is refused."""
 
 
 def carry_over(
@@ -44,7 +46,7 @@ def carry_over(
     `holds` says whether a shard has a clip, as this recipe would make it from that source.
     """
     if previous is None:
-        return Revision(listing, {}, {})
+        return Revision(listing, {}, {}, set())
     if previous.description.edition != listing.edition and not overwrite:
         raise StoreError(
             f"this store holds edition {previous.description.edition}, not {listing.edition}. "
@@ -53,7 +55,7 @@ def carry_over(
     clips = {clip.id: clip for clip in listing.clips}
     columns = [name for name in _COLUMNS if name in previous.table.column_names]
     stored = previous.table.select(columns).filter(previous.table["shard"].is_valid())
-    settled, fallbacks, dropped, revived = {}, {}, [], 0
+    settled, fallbacks, guarded, dropped, revived = {}, {}, set(), [], 0
     for row in (row for batch in stored.to_batches(4096) for row in batch.to_pylist()):
         clip = clips.get(row["id"])
         if clip and clip.splits == tuple(row["splits"]):
@@ -69,10 +71,12 @@ def carry_over(
                     fallbacks[clip.id] = old
         if row["status"] == "ok" and not (clip and clip.source):
             dropped.append(row["id"])
+        elif row["status"] == "ok" and row["id"] not in fallbacks and not overwrite:
+            guarded.add(row["id"])
     _refuse_to_drop(dropped, overwrite)
     notes = [f"Kept {revived:,} stored clips whose source files are gone."] if revived else []
     revised = dataclasses.replace(listing, clips=list(clips.values()), notes=listing.notes + notes)
-    return Revision(revised, settled, fallbacks)
+    return Revision(revised, settled, fallbacks, guarded)
 
 
 def without_manifest(
@@ -83,12 +87,12 @@ def without_manifest(
     if not overwrite and any(pair not in pairs for pair in marker.get("mirrored_pairs", [])):
         raise StoreError(f"this store had mirrored pairs; state them again, as {MARKER} lists them")
     present, settled = {clip.id: clip for clip in listing.clips if clip.source}, dict[str, int]()
-    stored = (entry.id for index in indexes.values() for entry in index.entries if entry.member)
+    stored = [entry.id for index in indexes.values() for entry in index.entries if entry.member]
     _refuse_to_drop([clip_id for clip_id in stored if clip_id not in present], overwrite)
     for shard, index in indexes.items():
         clips = [present[entry.id] for entry in index.entries if entry.id in present]
         settled |= {clip.id: shard for clip in clips if clip.splits == clips[0].splits}
-    return Revision(listing, settled, {})
+    return Revision(listing, settled, {}, set() if overwrite else set(stored))
 
 
 def _refuse_to_drop(dropped: Sequence[str], overwrite: bool) -> None:

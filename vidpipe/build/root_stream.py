@@ -24,7 +24,7 @@ from vidpipe.build.runner import Task
 from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
 from vidpipe.datasets.tree import Tree
-from vidpipe.errors import JobError
+from vidpipe.errors import JobError, StoreError
 from vidpipe.packets import Result
 from vidpipe.records import Clip, SourceFile, Span
 from vidpipe.store.shards import Entry
@@ -37,9 +37,14 @@ def build_root(
     stream: Stream,
     shards: Mapping[int, Sequence[Clip]],
     label_sets: Sequence[str],
-    keep: Collection[str],
+    *,
+    keep: Collection[str] = (),
+    guarded: Collection[str],
 ) -> tuple[Stream, pa.Table, set[str]]:
-    """Returns the committed stream, its catalog, and those of `keep` whose new source failed."""
+    """Returns the committed stream, its catalog, and those of `keep` whose new source failed.
+
+    Clips in `guarded` are staged, so that their failure shows before the stream is touched.
+    """
     staging, runner, store = unpacker.staging, unpacker.runner, unpacker.staging.store
     pending, new, num_stored = _survey(staging, shards, label_sets)
     runner.attempts.succeeded += num_stored
@@ -48,7 +53,8 @@ def build_root(
         runner.check(*(Needed(staging.source, _source(clip).path) for clip in loose[:1]))
     if not runner.keep_going:
         require_room_for_clips(staging, runner, loose)
-    staged = _stage(unpacker, tree, [x for x in new if x.span or _source(x).archive])
+    early = [x for x in new if x.span or _source(x).archive or x.id in guarded]
+    staged = stage(unpacker, tree, early, guarded)
     if not runner.keep_going:
         require_room(store, sum(entry.member.size for entry in staged.values() if entry.member))
     if pending:
@@ -105,8 +111,10 @@ def root_entries(staging: Staging, clips: Sequence[Clip], label_sets: Sequence[s
     return entries
 
 
-def _stage(unpacker: Unpacker, tree: Tree, clips: Sequence[Clip]) -> dict[str, Entry]:
-    """Returns each clip's staged entry."""
+def stage(
+    unpacker: Unpacker, tree: Tree, clips: Sequence[Clip], guarded: Collection[str]
+) -> dict[str, Entry]:
+    """Returns each clip's staged entry, and refuses if one in `guarded` has failed."""
     staging = unpacker.staging
     keys = {x.id: (_source(x).path, staging.identity(_source(x), x.span)) for x in clips}
     staged = staging.entries() if clips else {}
@@ -118,10 +126,19 @@ def _stage(unpacker: Unpacker, tree: Tree, clips: Sequence[Clip]) -> dict[str, E
         unpacker.stage(tree, {file: list(spans) for file, spans in wanted.items() if file.archive})
         tasks = [staging.file_task(file, list(x)) for file, x in wanted.items() if not file.archive]
         with forget_failed_shards(staging.store, STAGING):
-            unpacker.runner.run(tasks, title="cut", unit="clips")
+            unpacker.runner.run(tasks, title="prepare", unit="clips")
         staged = staging.entries()
     if lost := [clip_id for clip_id, key in keys.items() if key not in staged]:
         raise JobError(f"the source of {lost[0]} changed during the ingest. Run it again.")
+    if failed := {x: staged[key] for x, key in keys.items() if x in guarded and staged[key].error}:
+        staging.forget(
+            {keys[x] for x in failed}
+        )  # a backup may restore a file with its size and time
+        raise StoreError(
+            f"{len(failed):,} stored clips must be made anew and cannot be, such as {min(failed)}: "
+            f"{failed[min(failed)].error}. Restore their files, or run `vidpipe ingest` with "
+            "--overwrite to record them as failed."
+        )
     return {clip_id: staged[key] for clip_id, key in keys.items()}
 
 

@@ -3,13 +3,15 @@
 import dataclasses
 from collections.abc import Sequence
 
+import pyarrow.compute as pc
+
 from vidpipe.build.derive import derive
 from vidpipe.build.layout import lay_out
 from vidpipe.build.packing import mark_lost, usable_index
 from vidpipe.build.planning import child_entries, parent_index, plan_for
 from vidpipe.build.recipes import recorded_recipe, recorded_root_recipe
 from vidpipe.build.revising import stored_source, stored_span
-from vidpipe.build.root_stream import build_root, root_entries
+from vidpipe.build.root_stream import build_root, root_entries, stage
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
@@ -86,17 +88,20 @@ def _mend_root(
     for each in damage:  # so that an ingest knows of them too, should the source not turn up
         if each.clips and (index := usable_index(location, stream.name, each.shard)):
             mark_lost(location, stream.name, each.shard, index, each.clips)
+    guarded = set(store.manifest.filter(pc.field("status") == "ok")["id"].to_pylist())
     if lost:
         tree = _find_sources(shards, lost, tree, unpacker)
+        to_make = [clip for clips in shards.values() for clip in clips if clip.id in lost]
+        stage(unpacker, tree, to_make, guarded)
     names, reopened = list(store.label_sets), _reopened(location, stream, damage)
     for each in damage:
         _mark(location, each, root_entries(unpacker.staging, shards[each.shard], names))
     for path in files:
         remove(location, path)
-    mended, _, _ = build_root(unpacker, tree, reopened, shards, names, ())
+    mended, _, _ = build_root(unpacker, tree, reopened, shards, names, guarded=guarded)
     assert mended.commit and stream.commit
     if mended.commit.ok != stream.commit.ok:
-        raise StoreError("a source no longer decodes. Run the store's `vidpipe ingest` again.")
+        raise StoreError("a failed clip now decodes. Run the store's `vidpipe ingest` again.")
     revised = dataclasses.replace(store.contents.description, root_revision=mended.commit.revision)
     write_manifest(location, Manifest(store.manifest, revised), store.contents)
 
