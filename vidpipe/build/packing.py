@@ -66,6 +66,13 @@ def usable_indexes(store: Location, stream: str) -> dict[int, ShardIndex]:
     return {shard: index for shard, index in zip(shards, indexes, strict=True) if index}
 
 
+def forget_shards(store: Location, stream: str, is_unwanted: Callable[[ShardIndex], bool]) -> None:
+    """Without its index, a shard is made again."""
+    for shard, index in usable_indexes(store, stream).items():
+        if is_unwanted(index):
+            remove(store, f"{stream}/{index_name(shard)}")
+
+
 @contextlib.contextmanager
 def forget_failed_shards(store: Location, *streams: str) -> Iterator[None]:
     """When a job gives up, the fault may lie with the machine, so a rerun must try them again."""
@@ -73,9 +80,7 @@ def forget_failed_shards(store: Location, *streams: str) -> Iterator[None]:
         yield
     except TooManyFailuresError:
         for stream in streams:
-            for shard, index in usable_indexes(store, stream).items():
-                if index.tar is None:
-                    remove(store, f"{stream}/{index_name(shard)}")
+            forget_shards(store, stream, lambda index: index.tar is None)
         raise
 
 

@@ -14,6 +14,7 @@ from vidpipe.build.opening import Opener
 from vidpipe.build.packing import (
     copied,
     forget_failed_shards,
+    forget_shards,
     is_current,
     new_file,
     update_shard,
@@ -130,16 +131,21 @@ def stage(
         staged = staging.entries()
     if lost := [clip_id for clip_id, key in keys.items() if key not in staged]:
         raise JobError(f"the source of {lost[0]} changed during the ingest. Run it again.")
-    if failed := {x: staged[key] for x, key in keys.items() if x in guarded and staged[key].error}:
-        staging.forget(
-            {keys[x] for x in failed}
-        )  # a backup may restore a file with its size and time
+    entries = {clip_id: staged[key] for clip_id, key in keys.items()}
+    _refuse_failures(staging, {x: each for x, each in entries.items() if x in guarded})
+    return entries
+
+
+def _refuse_failures(staging: Staging, entries: Mapping[str, Entry]) -> None:
+    if failed := [clip_id for clip_id, entry in entries.items() if entry.error]:
+        # They must be tried again, since a backup may restore a file with its size and time.
+        stale = {entries[clip_id] for clip_id in failed}
+        forget_shards(staging.store, STAGING, lambda index: not stale.isdisjoint(index.entries))
         raise StoreError(
             f"{len(failed):,} stored clips must be made anew and cannot be, such as {min(failed)}: "
-            f"{failed[min(failed)].error}. Restore their files, or run `vidpipe ingest` with "
+            f"{entries[min(failed)].error}. Restore their files, or run `vidpipe ingest` with "
             "--overwrite to record them as failed."
         )
-    return {clip_id: staged[key] for clip_id, key in keys.items()}
 
 
 def _pack(

@@ -1,5 +1,6 @@
 """The staging area, for sources that are best read in their own order: archives and long videos.
 
+Stored clips that are made anew pass through it too, so that a failure shows before any is lost.
 It holds shards like any stream's. Their entries are named by source path, and packing copies them.
 """
 
@@ -7,7 +8,7 @@ import functools
 import itertools
 import secrets
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from vidpipe.build.attempts import Attempts
@@ -19,7 +20,7 @@ from vidpipe.build.runner import Task
 from vidpipe.datasets.archive_formats import Chunks
 from vidpipe.locations import Location
 from vidpipe.records import SourceFile, Span
-from vidpipe.store.shards import Entry, index_name
+from vidpipe.store.shards import Entry
 from vidpipe.store.streams import STAGING
 from vidpipe.store.tars import ShardWriter
 from vidpipe.store.writing import digest_of, draft, publish, remove, remove_folder
@@ -50,11 +51,6 @@ class Staging:
         """What is staged, by source path and identity."""
         indexes = usable_indexes(self.store, STAGING).values()
         return {(entry.id, entry.input): entry for index in indexes for entry in index.entries}
-
-    def forget(self, keys: Collection[tuple[str, str]]) -> None:
-        for shard, index in usable_indexes(self.store, STAGING).items():
-            if any((entry.id, entry.input) in keys for entry in index.entries):
-                remove(self.store, f"{STAGING}/{index_name(shard)}")
 
     def clear(self) -> None:
         remove_folder(self.store, STAGING)
