@@ -12,7 +12,7 @@ from distributed import Client
 
 import vidpipe
 from tests.processes import VIDPIPE, Family, free_ports, run, wait_until, with_startup_code
-from tests.stores import snapshot
+from tests.stores import flip_bit, ingest_folder, snapshot
 from vidpipe.build import cluster
 from vidpipe.build.runner import Runner, Task
 
@@ -102,6 +102,22 @@ def test_an_unfit_worker_is_reported_before_the_store_changes(
         )
     assert status == 1 and "1 of 1 workers" in errors and message in errors
     assert snapshot(store) == snapshot(many / "ingested")
+
+
+def test_a_repair_reports_a_worker_that_cannot_see_the_source(client, source, tmp_path):
+    flip_bit(ingest_folder(source).shard_urls(None)[0], 1400)
+    with worker(client, env=with_startup_code(tmp_path / "startup", NO_SOURCE)):
+        status, errors = run(
+            "verify",
+            tmp_path / "store",
+            "--repair",
+            "--source",
+            source,
+            "--scheduler",
+            client.scheduler.address,
+        )
+    assert status == 1 and "1 of 1 workers" in errors and "cannot see" in errors
+    assert vidpipe.open(tmp_path / "store").state("rgb") == "ready"
 
 
 def test_tasks_are_small_and_few_are_waiting(many, tmp_path, monkeypatch):

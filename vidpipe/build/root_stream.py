@@ -49,11 +49,10 @@ def build_root(
     staging, runner, store = unpacker.staging, unpacker.runner, unpacker.staging.store
     pending, new, num_stored = _survey(staging, shards, label_sets)
     runner.attempts.succeeded += num_stored
-    loose = [clip for clip in new if not _source(clip).archive]
     if pending:
-        runner.check(*(Needed(staging.source, _source(clip).path) for clip in loose[:1]))
+        check_workers_for(unpacker, new)
     if not runner.keep_going:
-        require_room_for_clips(staging, runner, loose)
+        require_room_for_clips(staging, runner, [x for x in new if not _source(x).archive])
     early = [x for x in new if x.span or _source(x).archive or x.id in guarded]
     staged = stage(unpacker, tree, early, guarded)
     if not runner.keep_going:
@@ -71,6 +70,12 @@ def build_root(
     with forget_failed_shards(store, stream.name):
         runner.run(tasks, title="ingest", unit="clips")
     return *commit_stream(store, stream, list(shards), None), runner.attempts.kept
+
+
+def check_workers_for(unpacker: Unpacker, clips: Sequence[Clip]) -> None:
+    """They must see loose source files. Archives are read by the command itself."""
+    loose = [_source(clip).path for clip in clips if not _source(clip).archive]
+    unpacker.runner.check(*(Needed(unpacker.staging.source, path) for path in loose[:1]))
 
 
 def _survey(

@@ -11,7 +11,7 @@ from vidpipe.build.packing import mark_lost, usable_index
 from vidpipe.build.planning import child_entries, parent_index, plan_for
 from vidpipe.build.recipes import recorded_recipe, recorded_root_recipe
 from vidpipe.build.revising import stored_source, stored_span
-from vidpipe.build.root_stream import build_root, root_entries, stage
+from vidpipe.build.root_stream import build_root, check_workers_for, root_entries, stage
 from vidpipe.build.runner import Runner
 from vidpipe.build.staging import Staging
 from vidpipe.build.unpacking import Unpacker
@@ -92,6 +92,7 @@ def _mend_root(
     if lost:
         tree = _find_sources(shards, lost, tree, unpacker)
         to_make = [clip for clips in shards.values() for clip in clips if clip.id in lost]
+        check_workers_for(unpacker, to_make)
         stage(unpacker, tree, to_make, guarded)
     names, reopened = list(store.label_sets), _reopened(location, stream, damage)
     for each in damage:
